@@ -1,0 +1,1 @@
+"""Optimal Tensor Transport: align two tensors of any order."""

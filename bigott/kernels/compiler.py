@@ -1,0 +1,21 @@
+"""How every CPU kernel is compiled."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+# Reordering lets sums vectorise. The other fast-math flags would assume that nothing is infinite.
+_FLAGS = {"reassoc", "contract", "nsz"}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile on first use, and cache on disk. Kernels release the GIL, start no threads and check no bounds."""
+    return numba.njit(nogil=True, cache=True, fastmath=_FLAGS, error_model="numpy")(function)
+
+
+def inline(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A piece of a kernel, compiled into its caller."""
+    return numba.njit(inline="always")(function)

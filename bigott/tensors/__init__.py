@@ -1,0 +1,1 @@
+"""Data as chunks with ids."""

@@ -1,0 +1,90 @@
+"""What every tensor offers, wherever its entries live."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from bigott.tensors.chunk import Chunk
+
+MAX_ORDER = 16
+MAX_AXIS_LENGTH = 2**31 - 1
+MAX_DISTINCT = 16
+
+
+@dataclass(frozen=True)
+class ValueSummary:
+    """The range of the kept non-zero values, and the values themselves if there are at most `MAX_DISTINCT`."""
+
+    low: float = math.inf
+    high: float = -math.inf
+    distinct: tuple[float, ...] | None = ()
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> ValueSummary:
+        if not values.size:
+            return cls()
+        # Looking at the head first spares a sort of continuous data.
+        distinct = np.unique(values[:1024])
+        if len(distinct) <= MAX_DISTINCT:
+            distinct = np.unique(values)
+        few = tuple(distinct.tolist()) if len(distinct) <= MAX_DISTINCT else None
+        return cls(float(values.min()), float(values.max()), few)
+
+    def __or__(self, other: ValueSummary) -> ValueSummary:
+        distinct = None
+        if self.distinct is not None and other.distinct is not None:
+            union = tuple(sorted({*self.distinct, *other.distinct}))
+            distinct = union if len(union) <= MAX_DISTINCT else None
+        return ValueSummary(min(self.low, other.low), max(self.high, other.high), distinct)
+
+
+class Tensor(ABC):
+    """A tensor as a sequence of chunks whose entries, taken in turn, are sorted, unique, finite and non-zero.
+
+    An antisymmetric tensor keeps only the entries [..., j, k] with j < k, and each implies its negative at [..., k, j].
+    """
+
+    shape: tuple[int, ...]
+    antisymmetric: bool = False
+    kind: str | None = None
+    """What the entries were made from, such as "triplets"."""
+    axes: str | None = None
+    """The pattern that the kind implies. Axes with the same letter hold the same items."""
+
+    @property
+    def order(self) -> int:
+        return len(self.shape)
+
+    @property
+    def nnz(self) -> int:
+        """The number of non-zero entries, implied ones included."""
+        return sum(self.chunk_sizes) * (2 if self.antisymmetric else 1)
+
+    @property
+    @abstractmethod
+    def chunk_sizes(self) -> tuple[int, ...]:
+        """The number of entries that each chunk keeps."""
+
+    @property
+    @abstractmethod
+    def summary(self) -> ValueSummary: ...
+
+    @property
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """A digest that differs between tensors with different entries."""
+
+    @abstractmethod
+    def chunk(self, number: int) -> Chunk:
+        """Read one chunk. Safe to call from several threads."""
+
+    @abstractmethod
+    def ids(self, axis: int) -> np.ndarray | None:
+        """The user's id for each position along an axis, or None where the positions are the ids."""
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.kind or 'entries'}, shape {self.shape}, {self.nnz:,} entries>"

@@ -1,0 +1,55 @@
+"""Sparse tensors held in memory."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from functools import cached_property, reduce
+from operator import or_
+
+import numpy as np
+
+from bigott.tensors.base import Tensor, ValueSummary
+from bigott.tensors.chunk import CHUNK_ENTRIES, Chunk
+
+
+class SparseTensor(Tensor):
+    """Canonical entries, cut into chunks."""
+
+    def __init__(
+        self,
+        entries: Chunk,
+        shape: Sequence[int],
+        *,
+        ids: Sequence[np.ndarray | None] | None = None,
+        antisymmetric: bool = False,
+        kind: str | None = None,
+        axes: str | None = None,
+        chunk_entries: int = CHUNK_ENTRIES,
+    ) -> None:
+        self.shape = tuple(int(length) for length in shape)
+        self.antisymmetric, self.kind, self.axes = antisymmetric, kind, axes
+        self._ids = ids
+        self._chunks = [entries[start : start + chunk_entries] for start in range(0, len(entries), chunk_entries)]
+
+    @property
+    def chunk_sizes(self) -> tuple[int, ...]:
+        return tuple(map(len, self._chunks))
+
+    @cached_property
+    def summary(self) -> ValueSummary:
+        return reduce(or_, (ValueSummary.of(chunk.values) for chunk in self._chunks), ValueSummary())
+
+    @cached_property
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(repr((self.shape, self.antisymmetric)).encode())
+        for chunk in self._chunks:
+            digest.update(chunk.indices.tobytes())
+            digest.update(chunk.values.tobytes())
+        return digest.hexdigest()
+
+    def chunk(self, number: int) -> Chunk:
+        return self._chunks[number]
+
+    def ids(self, axis: int) -> np.ndarray | None:
+        return self._ids[axis] if self._ids else None
