@@ -1,0 +1,1 @@
+"""Zarr stores that appear whole or not at all."""
