@@ -68,13 +68,14 @@ class StoredArray:
         """Write the Zarr metadata, and return the record for the manifest."""
         import zarr  # Slow to import, and readers do without it.
 
+        codec: Any = {"name": "blosc", "configuration": {"cname": "lz4", "clevel": _LEVEL, "shuffle": self.shuffle}}
         documents: dict[str, Any] = {}
         zarr.create_array(
             documents,
             shape=tuple(self.shape or [1]),
             chunks=(self.rows, *(max(length, 1) for length in self.shape[1:])),
             dtype=str if self.textual else self.dtype,
-            compressors={"name": "blosc", "configuration": {"cname": "lz4", "clevel": _LEVEL, "shuffle": self.shuffle}},
+            compressors=codec,
             zarr_format=3,
         )
         self.folder.write(f"{self.name}/{METADATA}", documents[METADATA].to_bytes())

@@ -1,0 +1,145 @@
+"""A batch of rows, and its cells as ids, numbers or times. A cell that is none of these is named by its place."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bigott.errors import DataError
+from bigott.ingest.options import option
+
+_GROUPED = {".": r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$", ",": r"^[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$"}
+_ZONED = r":\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)$"
+_NOT_A_NUMBER = f"is not a number. If the column holds something else, say which is which with {option('columns')}"
+_NOT_A_TIME = "is not a time. Write times as numbers, or as in 2024-01-31 or 2024-01-31 13:45:00"
+
+
+def flags(mask: pa.Array) -> np.ndarray:
+    return mask.to_numpy(zero_copy_only=False)
+
+
+def is_text(array: pa.Array) -> bool:
+    return pa.types.is_string(array.type) or pa.types.is_large_string(array.type)
+
+
+def tidy(array: pa.Array) -> pa.Array:
+    """Text without padding and with accents composed, as one system saves them and another does not."""
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    if not is_text(array) or array.buffers()[2] is None:
+        return array
+    letters = np.frombuffer(array.buffers()[2], np.int8)
+    if (lowest := letters.min(initial=127)) >= 0:  # Bytes outside ASCII are negative.
+        return array if lowest > ord(" ") else pc.ascii_trim_whitespace(array)
+    distinct = array.dictionary_encode()
+    texts = [unicodedata.normalize("NFC", text.strip().lstrip("\ufeff")) for text in distinct.dictionary.to_pylist()]
+    return pa.array(texts, array.type).take(distinct.indices)
+
+
+def blanks(array: pa.Array) -> np.ndarray:
+    """Which cells of a tidy column hold nothing."""
+    if is_text(array):
+        return flags(pc.equal(pc.binary_length(array), 0).fill_null(True))
+    return flags(array.is_null(nan_is_null=True))
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One tidy column of a batch."""
+
+    array: pa.Array
+    name: str
+    where: Callable[[int], str]
+    """The file and line of a row."""
+
+    def error(self, row: int, fault: str) -> DataError:
+        return DataError(f"{self.where(row)}: {str(self.array[row])[:80]!r} in column {self.name} {fault}.")
+
+    def refuse(self, faulty: np.ndarray, fault: str) -> None:
+        if faulty.any():
+            raise self.error(int(faulty.argmax()), fault)
+
+    def filled(self) -> pa.Array:
+        if (empty := blanks(self.array)).any():
+            raise DataError(f"{self.where(int(empty.argmax()))}: column {self.name} is empty. Fill or remove the row.")
+        return self.array
+
+    def cast(self, array: pa.Array, to: pa.DataType, fault: str) -> pa.Array:
+        try:
+            return array.cast(to, safe=False)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            low, high = 0, len(array)
+        # Arrow does not say which cell it failed on.
+        while high - low > 1:
+            middle = (low + high) // 2
+            try:
+                array[low:middle].cast(to, safe=False)
+                low = middle
+            except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+                high = middle
+        raise self.error(low, fault)
+
+    def ids(self) -> pa.Array:
+        array = self.filled()
+        if pa.types.is_floating(array.type) and pc.all(pc.equal(pc.floor(array), array)).as_py():
+            self.refuse(np.abs(array.to_numpy()) >= 2.0**53, "is too large to be exact as a float. Save ids as text")
+            return array.cast(pa.int64())
+        if pa.types.is_integer(array.type) or is_text(array):
+            return array
+        return tidy(self.cast(array, pa.large_string(), "cannot be an id"))
+
+
+class Numbers:
+    """Reads columns of numbers, and holds each file to one decimal mark."""
+
+    def __init__(self, decimal: str | None) -> None:
+        self._given = self._mark = decimal
+
+    def _settle_mark(self, cells: Cells) -> None:
+        commas = pc.match_substring(cells.array, ",")
+        if pc.any(commas).as_py():
+            if not pc.any(pc.and_not(commas, pc.match_substring_regex(cells.array, _GROUPED["."]))).as_py():
+                choices = f"{option('decimal', ',')} or {option('decimal', '.')}"
+                cells.refuse(flags(commas), f"may hold a decimal comma or a thousands separator. Give {choices}")
+            self._mark = ","
+        elif pc.any(pc.match_substring(cells.array, ".")).as_py():
+            self._mark = "."
+
+    def _with_points(self, cells: Cells) -> pa.Array:
+        texts = cells.array
+        if self._mark is None:
+            self._settle_mark(cells)
+        other = "." if self._mark == "," else ","
+        if self._mark and pc.any(foreign := pc.match_substring(texts, other)).as_py():
+            if self._given:
+                foreign = pc.and_not(foreign, pc.match_substring_regex(texts, _GROUPED[self._given]))
+            advice = f"Use one mark, and give {option('decimal')} if the other separates thousands"
+            cells.refuse(flags(foreign), f"is not a number with the decimal mark {self._mark!r}. {advice}")
+            texts = pc.replace_substring(texts, other, "")
+        return pc.replace_substring(texts, ",", ".") if self._mark == "," else texts
+
+    def __call__(self, cells: Cells, fault: str = _NOT_A_NUMBER) -> np.ndarray:
+        array = self._with_points(cells) if is_text(cells.filled()) else cells.array
+        numbers = cells.cast(array, pa.float64(), fault).to_numpy()
+        cells.refuse(~np.isfinite(numbers), "is not a finite number")
+        return numbers
+
+
+def is_dated(cells: Cells) -> bool:
+    """Whether a column of times holds dates, as opposed to plain numbers."""
+    if is_text(cells.filled()):
+        return pc.match_substring_regex(cells.array[:1], r"^\d+[-/ ]|^\d+\.\d+\.|^[A-Za-z]")[0].as_py()
+    return pa.types.is_timestamp(cells.array.type) or pa.types.is_date(cells.array.type)
+
+
+def seconds(cells: Cells) -> np.ndarray:
+    """Dates and times as seconds since 1970. Those without a zone are taken as UTC."""
+    zoned = is_text(cells.filled()) and pc.match_substring_regex(cells.array[:1], _ZONED)[0].as_py()
+    fine = is_text(cells.array) and pc.any(pc.match_substring_regex(cells.array, r"\.\d{7}")).as_py()
+    times = cells.cast(cells.array, pa.timestamp("ns" if fine else "us", "UTC" if zoned else None), _NOT_A_TIME)
+    return times.cast(pa.int64()).to_numpy() / (1e9 if fine else 1e6)

@@ -1,0 +1,88 @@
+"""Whether a text table has a header, and where."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from bigott.errors import DataError
+from bigott.ingest.dialect import NUMBER, Record
+from bigott.ingest.options import option
+
+_MOST_TITLE_ROWS = 20
+_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+.*")
+
+
+def plain(name: str) -> str:
+    """A column's name without its letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", name.casefold()) or name
+
+
+@dataclass(frozen=True)
+class Names:
+    """What a header would hold."""
+
+    known: Collection[str]
+    """Plain names that the kind gives a role to."""
+    wanted: Collection[str]
+    """Plain names that the user asked for."""
+
+
+def _numeric(cell: str) -> bool:
+    return bool(NUMBER.fullmatch(cell) or _DATE.fullmatch(cell))
+
+
+def _recurs(row: Record, below: list[Record]) -> bool:
+    cells = [cell for cell in row.cells if cell]
+    later = {cell for record in below if record.cells != row.cells for cell in record.cells}
+    return 2 * sum(cell in later for cell in cells) >= len(cells)
+
+
+def _looks_like_data(row: Record, below: list[Record]) -> bool:
+    """Numbers are not names, and a name does not come again as an id."""
+    return any(map(_numeric, row.cells)) or _recurs(row, below)
+
+
+def _is_named(row: Record, below: list[Record], names: Names) -> bool:
+    cells = [plain(cell) for cell in row.cells if cell]
+    if names.wanted:
+        return set(names.wanted) <= set(cells)
+    # One letter, as in a or b, is as likely an id as a name.
+    known = sum(cell in names.known and len(cell) > 1 for cell in cells)
+    return known >= 2 and (known == len(cells) or not _looks_like_data(row, below))
+
+
+def _tops_numbers(row: Record, below: list[Record]) -> bool:
+    columns = ([other.cells[place] for other in below if place < other.filled] for place in range(row.filled))
+    return any(column and 10 * sum(map(_numeric, column)) >= 9 * len(column) for column in columns)
+
+
+def find_header(name: str, records: list[Record], width: int, names: Names, header: bool | None) -> int | None:
+    """The place of the header among the first records, or None. What comes before it is a title."""
+    if header is False:
+        return None
+    # pandas leaves the name of its index column empty.
+    top = list(enumerate(records[:_MOST_TITLE_ROWS]))
+    full = [place for place, row in top if all(row.cells[1:width]) and row.filled >= width]
+    named = next((place for place, row in top if _is_named(row, records[place + 1 :], names)), None)
+    if named is not None:
+        for above in (records[place] for place in full if place < named and not records[place].marked):
+            if all(map(_numeric, above.cells[:width])) or _recurs(above, records[named + 1 :]):
+                raise DataError(
+                    f"{name}: line {records[named].line} looks like a header, but line {above.line} like data. "
+                    f"Give {option('skip', records[named].line - 1)} or {option('header', False)}."
+                )
+        return named
+    first = full[0] if full else 0
+    row, below = records[first], records[first + 1 :]
+    if header or names.wanted:
+        return first
+    if _looks_like_data(row, below):
+        return None
+    if _tops_numbers(row, below):
+        return first
+    raise DataError(
+        f"{name}, line {row.line}: cannot tell whether {', '.join(row.cells)[:80]!r} is a header or data. "
+        f"Give {option('header', True)} or {option('header', False)}."
+    )

@@ -1,0 +1,80 @@
+"""A byte stream as blocks of whole lines."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import IO
+
+from bigott.errors import DataError
+from bigott.ingest.options import MAX_LINE, Options, option
+
+_HEAD = 2**15
+"""Characters in the first block, from which the dialect and the header are told, whatever the budget."""
+_LONGEST_QUOTE = 1000
+"""Lines by which a block grows, at most, so as not to end inside quotes."""
+
+
+@dataclass(frozen=True)
+class Block:
+    text: str
+    """Lines that each end in a line feed."""
+    line: int
+    """The number of the first, from 1."""
+
+    @cached_property
+    def lines(self) -> int:
+        return self.text.count("\n")
+
+    def after(self, line: int) -> Block:
+        """What follows the line with that number."""
+        dropped = min(max(line + 1 - self.line, 0), self.lines)
+        return Block(self.text.split("\n", dropped)[-1], self.line + dropped)
+
+
+def _whole_lines(file: IO[str], size: int) -> str:
+    parts = [file.read(size), file.readline(MAX_LINE + 1)]
+    quotes = sum(part.count('"') for part in parts if '"' in part)
+    while quotes % 2 and parts[-1].endswith("\n") and len(parts) < _LONGEST_QUOTE:
+        parts.append(file.readline(MAX_LINE + 1))
+        quotes += parts[-1].count('"')
+    text = "".join(parts)
+    return text if not text or text.endswith("\n") else text + "\n"
+
+
+def _check(name: str, block: Block) -> None:
+    text = block.text
+    if len(text) - text.rfind("\n", 0, -1) - 2 > MAX_LINE:
+        raise DataError(
+            f"{name}, line {block.line + block.lines - 1}: longer than the limit of {MAX_LINE:,} characters."
+        )
+    if "\0" in text:
+        line = block.line + text.count("\n", 0, text.index("\0"))
+        raise DataError(f"{name}, line {line}: a NUL character. If the file is text, give its {option('encoding')}.")
+
+
+def read_blocks(name: str, stream: IO[bytes], options: Options, budget: int) -> Iterator[Block]:
+    """Decode a stream, with any kind of line end, from the first line that is not skipped."""
+    encoding = options.encoding or "utf-8"
+    size, line = _HEAD, 1
+    try:
+        file = io.TextIOWrapper(stream, encoding)
+        while text := _whole_lines(file, size):
+            block = Block(text.removeprefix("\ufeff"), line)
+            line += block.lines
+            if (options.skip or 0) >= block.line:
+                block = block.after(options.skip or 0)
+            if block.text:
+                _check(name, block)
+                yield block
+                # Python's csv module takes some fifty times the size of a block.
+                size = min(max(budget // 256, 2**12), 2**20)
+    except LookupError as error:
+        raise DataError(f"There is no text encoding named {encoding!r}.") from error
+    except UnicodeError as error:
+        raise DataError(
+            f"{name} is not {encoding} text, at or after line {line} ({error}). "
+            f"Give its {option('encoding')}, such as cp1252 or utf-16."
+        ) from error

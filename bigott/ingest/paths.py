@@ -1,0 +1,106 @@
+"""Input files: globs, URLs and compression."""
+
+from __future__ import annotations
+
+import bz2
+import glob
+import gzip
+import lzma
+import os
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import IO, Any
+
+import pyarrow as pa
+
+from bigott.errors import BigottError, DataError
+from bigott.storage.folders import PathLike, filesystem, resolve
+
+
+def _only_member(stream: IO[bytes]) -> IO[bytes]:
+    archive = zipfile.ZipFile(stream)
+    names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX/")]
+    if len(names) != 1:
+        raise ValueError(f"the archive holds {len(names)} files, not one. Unpack it, and pass the files to read")
+    return archive.open(names[0])
+
+
+_DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _only_member,
+    ".zst": lambda stream: pa.CompressedInputStream(stream, "zstd"),
+}
+_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".mat", ".pkl", ".h5", ".tar", ".tgz", ".graphml", ".gml")
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Put the name of the file on whatever goes wrong below."""
+    try:
+        yield
+    except (BigottError, MemoryError):
+        raise
+    except Exception as error:  # File systems, decompressors and parsers each raise their own classes.
+        raise DataError(f"Cannot read {name}: {str(error) or type(error).__name__}") from error
+
+
+@dataclass(frozen=True)
+class InputFile:
+    name: str
+    size: int
+
+    @property
+    def _suffixes(self) -> tuple[str, str]:
+        stem, last = os.path.splitext(self.name.lower())
+        return (os.path.splitext(stem)[1], last) if last in _DECOMPRESSORS else (last, "")
+
+    @property
+    def suffix(self) -> str:
+        """The ending that tells the format, before any that tells the compression."""
+        return self._suffixes[0]
+
+    @contextmanager
+    def open(self) -> Iterator[tuple[IO[bytes], Callable[[], int]]]:
+        """The decompressed bytes, and a function that says how much of the file has been read."""
+        if self.suffix in _OTHER_FORMATS:
+            raise DataError(
+                f"{self.name} is a {self.suffix} file, which bigott does not read. "
+                "Save its table as CSV or Parquet, or load it in Python and pass the rows."
+            )
+        with reading(self.name), ExitStack() as stack:
+            system, path = filesystem(resolve(self.name))
+            raw = stack.enter_context(system.open(path, "rb") if "://" in self.name else open(path, "rb"))  # noqa: SIM115
+            compression = self._suffixes[1]
+            stream = stack.enter_context(_DECOMPRESSORS[compression](raw)) if compression else raw
+            yield stream, lambda: raw.tell() if not raw.closed and raw.seekable() else self.size
+
+
+def _matching(name: str) -> list[InputFile]:
+    system, path = filesystem(resolve(name))
+    system.invalidate_cache()
+    if system.isdir(path):
+        raise DataError(f"{name} is a folder. Give a file, or a pattern such as '{name.rstrip('/')}/*.csv'.")
+    if system.exists(path):
+        return [InputFile(name, system.size(path))]
+    found = system.glob(path, detail=True) if glob.has_magic(name) else {}
+    files = [
+        InputFile(system.unstrip_protocol(each) if "://" in name else each, details["size"])
+        for each, details in sorted(found.items())
+        if details["type"] != "directory"
+    ]
+    if not files:
+        raise DataError(f"No file matches {name}." if glob.has_magic(name) else f"There is no file {name}.")
+    return files
+
+
+def find_files(paths: Sequence[PathLike]) -> list[InputFile]:
+    """The files that paths, URLs and globs stand for. A name that exists is never taken for a pattern."""
+    files = []
+    for name in (os.fspath(path) for path in paths):
+        with reading(name):
+            files += _matching(name)
+    return files

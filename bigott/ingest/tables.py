@@ -1,0 +1,124 @@
+"""Sources that come as rows and columns, and those of them whose columns have types: DataFrames and Parquet."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from bigott.errors import DataError
+from bigott.ingest.cells import Cells, blanks, tidy
+
+_BYTES_A_CELL = 2**11
+"""The budget for each cell of a batch, which leaves room for long ids and for the entries that a row expands to."""
+
+
+class Table(ABC):
+    name: str
+    """The file, for messages."""
+    names: list[str] | None
+    width: int
+
+    def label(self, column: int) -> str:
+        return repr(self.names[column]) if self.names and self.names[column] else str(column)
+
+    @abstractmethod
+    def sample(self, column: int) -> list[str]:
+        """The first cells of a column, as text."""
+
+    @abstractmethod
+    def batches(self, columns: Sequence[int]) -> Iterator[list[Cells]]:
+        """The chosen columns, some rows at a time, and never none."""
+
+    def lists(self, columns: Sequence[int]) -> Iterator[tuple[Cells, np.ndarray]]:
+        """For rows of any length: the filled cells of some rows in one column, and the row that each is from."""
+        for batch in self.batches(columns):
+            arrays = [cells.array for cells in batch]
+            if len(arrays) == 1 and hasattr(arrays[0], "flatten") and hasattr(arrays[0], "offsets"):
+                members, rows = tidy(arrays[0].flatten()), pc.list_parent_indices(arrays[0]).to_numpy()
+                yield filled_members(members, rows, batch[0].where)
+                continue
+            parts = [filled_members(array, np.arange(len(array)), batch[0].where) for array in arrays]
+            ids = [cells.ids() for cells, _ in parts if len(cells.array)] or [pa.array([], pa.int64())]
+            common = pa.int64() if all(pa.types.is_signed_integer(array.type) for array in ids) else pa.large_string()
+            members = pa.concat_arrays([array.cast(common) for array in ids])
+            yield filled_members(members, np.concatenate([rows for _, rows in parts]), batch[0].where)
+
+
+def filled_members(members: pa.Array, rows: np.ndarray, where: Callable[[int], str]) -> tuple[Cells, np.ndarray]:
+    kept = ~blanks(members)
+    rows = rows[kept]
+    return Cells(members.filter(kept), "of members", lambda place: where(int(rows[place]))), rows
+
+
+class TypedTable(Table):
+    """`read` gives the chosen columns of the table from its start, so many rows at a time."""
+
+    def __init__(
+        self,
+        name: str,
+        names: list[str] | None,
+        width: int,
+        read: Callable[[Sequence[int], int], Iterable[list[pa.Array]]],
+        budget: int,
+    ) -> None:
+        self.name, self.names, self.width = name, names, width
+        self._read, self._cells = read, min(budget // _BYTES_A_CELL, 2**18)
+
+    def sample(self, column: int) -> list[str]:
+        return [str(cell) for cell in next(iter(self._read([column], 1000)), [pa.nulls(0)])[0].to_pylist()]
+
+    def batches(self, columns: Sequence[int]) -> Iterator[list[Cells]]:
+        first = 0
+        for arrays in self._read(columns, max(self._cells // len(columns), 64)):
+
+            def where(row: int, first: int = first) -> str:
+                return f"{self.name}, row {first + row} (counting from 0)"
+
+            for array in arrays:
+                array.validate(full=True)
+            if len(arrays[0]):
+                yield [Cells(tidy(array), self.label(at), where) for array, at in zip(arrays, columns, strict=True)]
+            first += len(arrays[0])
+
+
+def arrow_column(column: Any, name: str) -> pa.Array:
+    """A pandas or NumPy column. Objects of several types, and integers past 64 bits, are taken as text."""
+    if column.dtype.kind in "cV":
+        raise DataError(f"{name} holds values of type {column.dtype}, which are neither ids nor real numbers.")
+    try:
+        array = pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        from pandas import isna
+
+        array = pa.array([None if isna(cell) is True else str(cell) for cell in column], pa.large_string())
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def frame_table(frame: Any, budget: int) -> Table:
+    def read(columns: Sequence[int], rows: int) -> Iterator[list[pa.Array]]:
+        for start in range(0, len(frame), rows):
+            yield [arrow_column(frame.iloc[start : start + rows, column], "The table") for column in columns]
+
+    names = None if list(frame.columns) == list(range(frame.shape[1])) else list(map(str, frame.columns))
+    return TypedTable("The table", names, frame.shape[1], read, budget)
+
+
+def parquet_table(name: str, stream: IO[bytes], budget: int) -> Table:
+    # Without a buffer size, or with pre-buffering, whole row groups are read at once.
+    file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**18, page_checksum_verification=True)
+    names = [column for column in file.schema_arrow.names if not column.startswith("__index_level_")]
+    if len(set(names)) < len(names):
+        raise DataError(f"{name} has two columns of one name: {', '.join(names)}. Rename one.")
+
+    def read(columns: Sequence[int], rows: int) -> Iterator[list[pa.Array]]:
+        chosen = [names[column] for column in columns]
+        for batch in file.iter_batches(rows, columns=chosen, use_threads=False):
+            yield [batch[column] for column in chosen]
+
+    return TypedTable(name, names, len(names), read, budget)
