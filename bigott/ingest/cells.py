@@ -44,7 +44,7 @@ def tidy(array: pa.Array) -> pa.Array:
 def blanks(array: pa.Array) -> np.ndarray:
     """Which cells of a tidy column hold nothing."""
     if is_text(array):
-        return flags(pc.equal(pc.binary_length(array), 0).fill_null(True))
+        return pc.binary_length(array).fill_null(0).to_numpy() == 0
     return flags(array.is_null(nan_is_null=True))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from bigott.ingest.options import option
 SPACES = " "
 """As a separator, any run of spaces and tabs."""
 NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
+_TRIAL_ROWS = 200
 _NAMED = {"tab": "\t", r"\t": "\t", "space": SPACES}
 _CLEAR_COMMENT = re.compile(r"[#%]([\s#%=*!-]|$)")
 
@@ -97,7 +99,7 @@ def given_separator(separator: str) -> str:
 def _trial(dialect: Dialect, text: str) -> list[Record]:
     records = []
     try:
-        for record in dialect.records(text, 1):
+        for record in itertools.islice(dialect.records(text, 1), _TRIAL_ROWS):
             records.append(record)
     except DataError:  # Under the right separator, the error comes again with its true line.
         pass

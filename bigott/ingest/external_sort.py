@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from bigott.errors import StoreError
+from bigott.ingest.ahead import ahead
 from bigott.tensors.chunk import Chunk, compact, concatenate
 from bigott.tensors.sorting import merge_repeats
 
@@ -118,7 +119,7 @@ class Sorter:
     """Takes entries in any order, and gives them back sorted, with repeats added up."""
 
     def __init__(self, directory: Path | None, memory: int) -> None:
-        self._spills = [Spill(directory, memory // 8)]
+        self._spills = [Spill(directory, min(memory // 16, 2**22))]
         self.count = 0
 
     def close(self) -> None:
@@ -159,7 +160,7 @@ class Sorter:
 
     def sorted(self, shape: Sequence[int], prepare: Callable[[Chunk], Chunk], capacity: int) -> Iterator[Chunk]:
         """Sort what `prepare` makes of the entries, with about `capacity` of them in memory at a time."""
-        first_runs = (_sorted(group, shape) for group in self._groups(prepare, capacity))
+        first_runs = (_sorted(group, shape) for group in ahead(self._groups(prepare, capacity)))
         if self.count <= capacity:
             yield from first_runs
             return
@@ -170,11 +171,11 @@ class Sorter:
         while len(runs) > fan_in:
             merges = [_merge(runs[first : first + fan_in], shape, block) for first in range(0, len(runs), fan_in)]
             runs = self._write_runs(merges, block)
-        yield from _merge(runs, shape, block)
+        yield from ahead(_merge(runs, shape, block))
 
 
 def run_capacity(order: int, memory: int) -> int:
     """How many entries to sort at a time, and to put in a chunk of the store: a power of two."""
     # A merge holds buffers, their join, sort keys and the result, while the store's writer gathers a chunk.
-    per_entry = 8 * (4 * order + 8) + 32
+    per_entry = 10 * (4 * order + 8) + 32
     return min(1 << (max(memory // per_entry, 2**10).bit_length() - 1), LONGEST_RUN)

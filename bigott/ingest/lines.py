@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import IO
 
+import numpy as np
+
 from bigott.errors import DataError
 from bigott.ingest.options import MAX_LINE, Options, option
 
@@ -25,8 +27,13 @@ class Block:
     """The number of the first, from 1."""
 
     @cached_property
+    def data(self) -> bytes:
+        return self.text.encode()
+
+    @cached_property
     def lines(self) -> int:
-        return self.text.count("\n")
+        # Several times faster than str.count.
+        return int(np.count_nonzero(np.frombuffer(self.data, np.uint8) == ord("\n")))
 
     def after(self, line: int) -> Block:
         """What follows the line with that number."""

@@ -10,6 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from bigott.errors import BudgetError, DataError
+from bigott.ingest.ahead import ahead
 from bigott.ingest.cells import Cells, Numbers
 from bigott.ingest.columns import Choice, Roles, choose_columns, parse_columns
 from bigott.ingest.external_sort import Layout
@@ -78,7 +79,7 @@ class Reader(ABC):
         self.summary.note(f"columns: {used}" + (f"; not used: {listed([*map(table.label, unused)])}" if unused else ""))
 
     def batches(self, table: Table, choice: Choice) -> Iterator[Batch]:
-        for columns in table.batches([place for _, place in choice]):
+        for columns in ahead(table.batches([place for _, place in choice])):
             self.summary.rows += len(columns[0].array)
             batch: Batch = {}
             for (role, _), cells in zip(choice, columns, strict=True):

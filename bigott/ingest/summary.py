@@ -33,6 +33,6 @@ class Summary:
             "entries": f"{self.entries:,}",
             "repeats merged": f"{self.repeats:,}",
             **({"sums of zero, left out": f"{self.zeros:,}"} if self.zeros else {}),
-            **{name: f"{count:,}" for name, count in self.tallies.items()},
+            **{name: f"{count:,}" for name, count in sorted(self.tallies.items())},
         }
         return "\n".join([*(f"{name}: {count}" for name, count in counts.items()), *self.notes])

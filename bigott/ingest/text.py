@@ -28,6 +28,10 @@ _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[^\w\n]*\n')
 _JSON = re.compile(r'\s*(\{\s*"|\[\s*[\[{])')
 
 
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
 class TextTable(Table):
     def __init__(
         self, name: str, blocks: Iterator[Block], options: Options, names: Names, ragged: bool, summary: Summary
@@ -105,20 +109,19 @@ class TextTable(Table):
         """The columns as Arrow reads them, or None where it might not agree with `_rows`."""
         text, separator = block.text, self._dialect.separator
         spaced, quoted = separator == SPACES, '"' in text
-        if spaced:
-            text = text.replace("\t", " ")
         if self._fields != self.width or self._dialect.may_hold_comments(text):
             return None
-        if ("  " in text or " \n" in text or "\n " in text or text[0] == " ") if spaced else quoted and ' "' in text:
+        if quoted and " " in text and not spaced and ' "' in text:
             return None
-        data, names = text.encode(), [str(column) for column in range(self.width)]
+        data = block.data.replace(b"\t", b" ") if spaced else block.data
+        names = [str(column) for column in range(self.width)]
         try:
             table = csv.read_csv(
                 pa.py_buffer(data),
                 csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
                 csv.ParseOptions(delimiter=separator),
                 csv.ConvertOptions(
-                    include_columns=[names[column] for column in columns],
+                    include_columns=names if spaced else [names[column] for column in columns],
                     column_types=dict.fromkeys(names, pa.large_string()),
                     check_utf8=False,
                 ),
@@ -127,8 +130,11 @@ class TextTable(Table):
             return None
         if not len(table) or (quoted and (len(table) != block.lines or text.count('"') % 2)):
             return None
-        arrays = [tidy(column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()) for column in table]
-        return None if blanks(arrays[0]).any() else arrays
+        # An empty cell may be a row of bare separators, or a run of spaces that is one separator.
+        if any(pc.min(pc.binary_length(column)).as_py() == 0 for column in table.columns[1:] if spaced):
+            return None
+        arrays = [tidy(_whole(table[names[column]])) for column in columns]
+        return None if blanks(_whole(table[0]) if spaced else arrays[0]).any() else arrays
 
     def _all_blocks(self) -> Iterator[Block]:
         return (block for block in itertools.chain([self._head], self._blocks) if block.text)

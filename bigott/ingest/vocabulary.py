@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bigott.errors import DataError
-from bigott.kernels.interning import intern
+from bigott.kernels.interning import PADDING, intern
 from bigott.tensors.base import MAX_AXIS_LENGTH
 
 _SLICE = 2**14
@@ -23,9 +23,10 @@ def natural_order(texts: pa.Array) -> np.ndarray:
 
 
 def _with_room(array: np.ndarray, size: int) -> np.ndarray:
-    if size <= len(array):
+    """The array, or a longer copy, with room for `size` items and the kernel's padding."""
+    if size + PADDING <= len(array):
         return array
-    larger = np.zeros(size + size // 2, array.dtype)
+    larger = np.zeros((size + size // 2) // 8 * 8 + 2 * PADDING, array.dtype)
     larger[: len(array)] = array
     return larger
 
@@ -46,9 +47,6 @@ class Vocabulary:
         return 3 * int(self._starts[self.count]) + 72 * self.count
 
     def _intern(self, offsets: np.ndarray, data: np.ndarray, count: int) -> np.ndarray:
-        # Read-only whatever its origin, so that the kernel is compiled once.
-        data = data.view()
-        data.flags.writeable = False
         codes = np.empty(len(offsets) - 1, np.int32)
         self.count = intern(offsets, data, self._slots, self._starts, self._letters, count, codes)
         return codes
@@ -70,9 +68,10 @@ class Vocabulary:
         self._integers &= pa.types.is_integer(ids.type)
         texts = ids.cast(pa.large_string())
         _, offset_buffer, data = texts.buffers()
-        offsets = np.frombuffer(offset_buffer, np.int64, len(texts) + 1, 8 * texts.offset).copy()
-        self._reserve(len(texts), offsets[-1] - offsets[0])
-        return self._intern(offsets, np.frombuffer(data, np.uint8), self.count)
+        offsets = np.frombuffer(offset_buffer, np.int64, len(texts) + 1, 8 * texts.offset)
+        letters = np.frombuffer(data, np.uint8)[offsets[0] : offsets[-1]]
+        self._reserve(len(texts), len(letters))
+        return self._intern(offsets - offsets[0], _with_room(letters, len(letters)), self.count)
 
     def _texts(self) -> pa.Array:
         return pa.LargeStringArray.from_buffers(self.count, pa.py_buffer(self._starts), pa.py_buffer(self._letters))

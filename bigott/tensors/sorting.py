@@ -49,8 +49,12 @@ def merge_repeats(indices: np.ndarray, values: np.ndarray, shape: Sequence[int])
     starts = run_starts(indices)
     if starts.all():
         return Chunk(indices, compact(values))
-    sums = np.bincount(np.cumsum(starts), weights=values)[1:]
-    return Chunk(np.compress(starts, indices, axis=1), compact(sums))
+    firsts, repeats = np.flatnonzero(starts), np.flatnonzero(~starts)
+    sums = np.take(values, firsts).astype(np.float64, copy=False)
+    # Before the n-th repeat come n other repeats, and the rest are firsts, the last of which it joins.
+    with np.errstate(over="ignore", invalid="ignore"):
+        np.add.at(sums, repeats - np.arange(1, len(repeats) + 1), np.take(values, repeats).astype(np.float64))
+    return Chunk(np.take(indices, firsts, axis=1), compact(sums))
 
 
 def without_zeros(entries: Chunk) -> Chunk:
