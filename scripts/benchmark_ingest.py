@@ -38,7 +38,7 @@ def write_triplets(path: Path, rows: int, items: int, text_ids: bool) -> None:
 
 
 def with_bigott(path: Path, memory: str) -> int:
-    from bigott.ingest.files import ingest
+    from bigott.reading.files import ingest
 
     return ingest(path, path.with_suffix(".zarr"), kind="triplets", memory=memory, progress=False).nnz // 2
 

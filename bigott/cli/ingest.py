@@ -6,7 +6,7 @@ import argparse
 import dataclasses
 from typing import Any
 
-from bigott.ingest.options import CODINGS, KINDS, Options
+from bigott.reading.options import CODINGS, KINDS, Options
 
 
 def add_reading_options(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +38,7 @@ def reading_options(namespace: argparse.Namespace) -> dict[str, Any]:
 
 
 def _run(namespace: argparse.Namespace) -> None:
-    from bigott.ingest.files import ingest
+    from bigott.reading.files import ingest
 
     options = {**reading_options(namespace), "axes": namespace.axes}
     ingest(

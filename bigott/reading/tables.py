@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from bigott.errors import DataError
-from bigott.ingest.cells import Cells, blanks, tidy
+from bigott.reading.cells import Cells, blanks, tidy
 
 _BYTES_A_CELL = 2**11
 """The budget for each cell of a batch, which leaves room for long ids and for the entries that a row expands to."""
@@ -23,6 +25,8 @@ class Table(ABC):
     """The file, for messages."""
     names: list[str] | None
     width: int
+    doubt_points = False
+    """Whether the file may come from a place where points separate thousands."""
 
     def label(self, column: int) -> str:
         return repr(self.names[column]) if self.names and self.names[column] else str(column)
@@ -39,7 +43,7 @@ class Table(ABC):
         """For rows of any length: the filled cells of some rows in one column, and the row that each is from."""
         for batch in self.batches(columns):
             arrays = [cells.array for cells in batch]
-            if len(arrays) == 1 and hasattr(arrays[0], "flatten") and hasattr(arrays[0], "offsets"):
+            if len(arrays) == 1 and isinstance(arrays[0], pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
                 members, rows = tidy(arrays[0].flatten()), pc.list_parent_indices(arrays[0]).to_numpy()
                 yield filled_members(members, rows, batch[0].where)
                 continue
@@ -94,13 +98,25 @@ def arrow_column(column: Any, name: str) -> pa.Array:
     try:
         array = pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError):
-        from pandas import isna
-
-        array = pa.array([None if isna(cell) is True else str(cell) for cell in column], pa.large_string())
+        array = pa.array([None if pd.isna(cell) is True else str(cell) for cell in column], pa.large_string())
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
-def frame_table(frame: Any, budget: int) -> Table:
+def _as_frame(rows: Any) -> pd.DataFrame:
+    if not isinstance(rows, list | tuple):
+        return pd.DataFrame(rows, copy=False)
+    if any(isinstance(row, str) or not isinstance(row, Iterable) for row in rows):
+        raise DataError("A list to ingest holds only paths, only graphs, only matrices or only rows.")
+    if not isinstance(rows[0], dict):
+        rows = dict(enumerate(itertools.zip_longest(*rows)))
+    # As objects, since one missing cell would turn a column of integers into floats.
+    return pd.DataFrame(rows, dtype=object)
+
+
+def frame_table(source: Any, budget: int) -> Table:
+    """A DataFrame, an array with a record in each row, or a list of rows."""
+    frame = _as_frame(source)
+
     def read(columns: Sequence[int], rows: int) -> Iterator[list[pa.Array]]:
         for start in range(0, len(frame), rows):
             yield [arrow_column(frame.iloc[start : start + rows, column], "The table") for column in columns]

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bigott.errors import DataError
-from bigott.ingest.options import option
+from bigott.reading.options import option
 
 _GROUPED = {".": r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$", ",": r"^[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$"}
 _ZONED = r":\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)$"
@@ -94,30 +94,42 @@ class Cells:
         return tidy(self.cast(array, pa.large_string(), "cannot be an id"))
 
 
-class Numbers:
-    """Reads columns of numbers, and holds each file to one decimal mark."""
+def _any(mask: pa.Array) -> bool:
+    return bool(pc.any(mask).as_py())
 
-    def __init__(self, decimal: str | None) -> None:
-        self._given = self._mark = decimal
+
+class Numbers:
+    """Reads columns of numbers, and holds each file to one decimal mark.
+
+    `doubt_points` is for files from places where 1.234 is as likely a thousand and more.
+    """
+
+    def __init__(self, decimal: str | None, doubt_points: bool = False) -> None:
+        self._certain = self._mark = decimal
+        self._doubt_points = doubt_points
 
     def _settle_mark(self, cells: Cells) -> None:
-        commas = pc.match_substring(cells.array, ",")
-        if pc.any(commas).as_py():
-            if not pc.any(pc.and_not(commas, pc.match_substring_regex(cells.array, _GROUPED["."]))).as_py():
+        holds = {mark: pc.match_substring(cells.array, mark) for mark in ",."}
+        both = cells.array.filter(pc.and_(holds[","], holds["."]))
+        if len(both):
+            self._certain = self._mark = max(",.", key=both[0].as_py().rfind)
+        elif _any(holds[","]) or _any(holds["."]):
+            mark, other = (",", ".") if _any(holds[","]) else (".", ",")
+            if mark == "," or self._doubt_points:
+                plain = pc.and_not(holds[mark], pc.match_substring_regex(cells.array, _GROUPED[other]))
                 choices = f"{option('decimal', ',')} or {option('decimal', '.')}"
-                cells.refuse(flags(commas), f"may hold a decimal comma or a thousands separator. Give {choices}")
-            self._mark = ","
-        elif pc.any(pc.match_substring(cells.array, ".")).as_py():
-            self._mark = "."
+                fault = f"may hold a decimal mark or a thousands separator. Give {choices}"
+                cells.refuse(flags(holds[mark]) & (not _any(plain)), fault)
+            self._mark = mark
 
     def _with_points(self, cells: Cells) -> pa.Array:
         texts = cells.array
         if self._mark is None:
             self._settle_mark(cells)
         other = "." if self._mark == "," else ","
-        if self._mark and pc.any(foreign := pc.match_substring(texts, other)).as_py():
-            if self._given:
-                foreign = pc.and_not(foreign, pc.match_substring_regex(texts, _GROUPED[self._given]))
+        if self._mark and _any(foreign := pc.match_substring(texts, other)):
+            if self._certain:
+                foreign = pc.and_not(foreign, pc.match_substring_regex(texts, _GROUPED[self._certain]))
             advice = f"Use one mark, and give {option('decimal')} if the other separates thousands"
             cells.refuse(flags(foreign), f"is not a number with the decimal mark {self._mark!r}. {advice}")
             texts = pc.replace_substring(texts, other, "")

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bigott.errors import DataError
-from bigott.ingest.header import Names, plain
-from bigott.ingest.options import Column, Columns, option
-from bigott.ingest.tables import Table
+from bigott.reading.header import Names, plain
+from bigott.reading.options import Column, Columns, option
+from bigott.reading.tables import Table
 
 Request = list[tuple[str | None, Column]]
 """The columns that the user named, each with its role if that was given."""
@@ -81,7 +81,8 @@ def parse_columns(columns: Columns | None) -> Request | None:
 
 
 def _describe(table: Table) -> str:
-    return f"{table.width} columns" + (f" ({', '.join(table.names)[:200]})" if table.names else " and no header")
+    names = f"({', '.join(table.names)[:200]})" if table.names else "and no header"
+    return f"{table.width} column{'s' * (table.width != 1)} {names}"
 
 
 def _position(table: Table, column: Column) -> int:
@@ -106,7 +107,7 @@ def unclear(table: Table, roles: Roles) -> DataError:
 
 def _told_by_name(table: Table, roles: Roles, free: Sequence[int], among: Sequence[str]) -> Choice:
     by_name = roles.by_name()
-    named = ((by_name.get(plain(table.names[place])), place) for place in free if table.names) if table.names else ()
+    named = [(by_name.get(plain(table.names[place])), place) for place in free] if table.names else []
     return [(role, place) for role, place in named if role is not None and role in among]
 
 
@@ -129,7 +130,8 @@ def _default(table: Table, roles: Roles) -> Choice:
     if roles.required and not missing:
         return choice
     if len(free) - len(choice) < missing:
-        choice = [(role, place) for role, place in choice if role in roles.required]
+        # Beside a loser, the winner is an option and not a second mention of one.
+        choice = [(role, place) for role, place in choice if role != "choice"]
     return _fill(table, roles, choice, [place for place in free if place not in {taken for _, taken in choice}])
 
 

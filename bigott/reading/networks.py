@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from bigott.errors import DataError
-from bigott.ingest.cells import Cells, is_dated, seconds
-from bigott.ingest.columns import Choice, Roles
-from bigott.ingest.external_sort import Layout, run_capacity
-from bigott.ingest.options import MAX_HYPEREDGE_ENTRIES, Options, option
-from bigott.ingest.reader import Entries, Reader
-from bigott.ingest.summary import Summary
-from bigott.ingest.tables import Table
+from bigott.reading.cells import Cells, is_dated, seconds
+from bigott.reading.columns import Choice, Roles
+from bigott.reading.external_sort import Layout, run_capacity
+from bigott.reading.options import MAX_HYPEREDGE_ENTRIES, Options, option
+from bigott.reading.reader import Entries, Reader
+from bigott.reading.summary import Summary
+from bigott.reading.tables import Table
 from bigott.tensors.base import MAX_ORDER
 from bigott.tensors.sorting import merge_repeats
 
@@ -72,6 +72,8 @@ class Edges(Reader):
     def _bins(self, cells: Cells) -> Cells:
         if self._dated is None:
             self._dated = is_dated(cells)
+            if not self._dated and str(self.options.bin_width).strip()[-1].isalpha():
+                self.summary.note("the times are plain numbers, and were taken as seconds")
         with np.errstate(over="ignore"):
             bins = (seconds(cells) if self._dated else self.numbers(cells)) / self._width
         cells.refuse(np.abs(bins) >= 2.0**53, "is too large for this bin width")

@@ -9,22 +9,24 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
+import pandas as pd
 
 from bigott.errors import BudgetError, DataError
-from bigott.ingest.comparisons import MostCentral, OddOneOut, Triplets
-from bigott.ingest.entries import GeneralEntries, Matrix, Ratings, check_shape
-from bigott.ingest.external_sort import Layout, Sorter
-from bigott.ingest.graphs import add_tensor, is_graph, read_graphs, read_layers
-from bigott.ingest.lines import read_blocks
-from bigott.ingest.matrix_market import MatrixMarket
-from bigott.ingest.networks import Edges, Hyperedges
-from bigott.ingest.numpy_files import Archive, ArrayFile
-from bigott.ingest.options import KINDS, TEXT_OPTIONS, Options, option
-from bigott.ingest.paths import InputFile, find_files, reading
-from bigott.ingest.reader import Entries, Reader
-from bigott.ingest.summary import Summary
-from bigott.ingest.tables import Table, frame_table, parquet_table
-from bigott.ingest.text import TextTable
+from bigott.reading.comparisons import MostCentral, OddOneOut, Triplets
+from bigott.reading.entries import GeneralEntries, Matrix, Ratings, check_shape
+from bigott.reading.external_sort import Layout, Sorter
+from bigott.reading.graphs import add_tensor, is_graph, read_graphs, read_layers
+from bigott.reading.lines import read_blocks
+from bigott.reading.matrix_market import MatrixMarket
+from bigott.reading.networks import Edges, Hyperedges
+from bigott.reading.numpy_files import Archive, ArrayFile
+from bigott.reading.options import KINDS, TEXT_OPTIONS, Options, option
+from bigott.reading.paths import InputFile, find_files, reading
+from bigott.reading.reader import Entries, Reader
+from bigott.reading.summary import Summary
+from bigott.reading.tables import Table, frame_table, parquet_table
+from bigott.reading.text import TextTable
+from bigott.tensors.convert import as_tensor
 
 _READERS: dict[str, type[Reader]] = {
     reader.kind: reader
@@ -74,18 +76,13 @@ class Intake:
         return read(source, self.sorter, self.summary)
 
     def _in_memory(self, source: Any) -> Layout:
-        import pandas as pd
-
         rows = isinstance(source, pd.DataFrame | list | tuple) or (isinstance(source, np.ndarray) and self.kind)
         if rows and self.kind != "array":
             reader = self._reader(self.kind, "a table in memory", ())
             with reading("the table"):
-                frame = pd.DataFrame(source, dtype=object if isinstance(source, list | tuple) else None, copy=False)
-                self._add(reader.read(frame_table(frame, self.budget)))
+                self._add(reader.read(frame_table(source, self.budget)))
             return self._finish(reader)
-        from bigott.tensors.convert import as_tensor
-
-        tensor = as_tensor(source)
+        tensor = as_tensor(source, budget=self.budget)
         layout = self._matrix_layout("The array", tensor.shape, ())
         add_tensor(tensor, self.sorter, self.summary)
         ids = [tensor.ids(axis) for axis in range(tensor.order)]

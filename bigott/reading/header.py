@@ -7,8 +7,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from bigott.errors import DataError
-from bigott.ingest.dialect import NUMBER, Record
-from bigott.ingest.options import option
+from bigott.reading.dialect import NUMBER, Record
+from bigott.reading.options import option
 
 _MOST_TITLE_ROWS = 20
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+.*")
@@ -48,8 +48,8 @@ def _is_named(row: Record, below: list[Record], names: Names) -> bool:
     cells = [plain(cell) for cell in row.cells if cell]
     if names.wanted:
         return set(names.wanted) <= set(cells)
-    # One letter, as in a or b, is as likely an id as a name.
-    known = sum(cell in names.known and len(cell) > 1 for cell in cells)
+    # A name such as a or node1 is as likely an id.
+    known = sum(cell in names.known and len(cell) > 1 and cell.isalpha() for cell in cells)
     return known >= 2 and (known == len(cells) or not _looks_like_data(row, below))
 
 
@@ -58,31 +58,36 @@ def _tops_numbers(row: Record, below: list[Record]) -> bool:
     return any(column and 10 * sum(map(_numeric, column)) >= 9 * len(column) for column in columns)
 
 
+def _undecided(name: str, row: Record) -> DataError:
+    return DataError(
+        f"{name}, line {row.line}: cannot tell whether {', '.join(row.cells)[:80]!r} is a header or data. "
+        f"Give {option('header', True)} or {option('header', False)}."
+    )
+
+
+def _refuse_data_above(name: str, above: list[Record], header: Record, below: list[Record]) -> None:
+    for row in above:
+        if not row.marked and (all(map(_numeric, filter(None, row.cells))) or _recurs(row, below)):
+            raise DataError(
+                f"{name}: line {header.line} looks like a header, but line {row.line} like data. "
+                f"Give {option('skip', header.line - 1)} or {option('header', False)}."
+            )
+
+
 def find_header(name: str, records: list[Record], width: int, names: Names, header: bool | None) -> int | None:
     """The place of the header among the first records, or None. What comes before it is a title."""
     if header is False:
         return None
-    # pandas leaves the name of its index column empty.
     top = list(enumerate(records[:_MOST_TITLE_ROWS]))
+    # pandas leaves the name of its index column empty.
     full = [place for place, row in top if all(row.cells[1:width]) and row.filled >= width]
     named = next((place for place, row in top if _is_named(row, records[place + 1 :], names)), None)
-    if named is not None:
-        for above in (records[place] for place in full if place < named and not records[place].marked):
-            if all(map(_numeric, above.cells[:width])) or _recurs(above, records[named + 1 :]):
-                raise DataError(
-                    f"{name}: line {records[named].line} looks like a header, but line {above.line} like data. "
-                    f"Give {option('skip', records[named].line - 1)} or {option('header', False)}."
-                )
-        return named
-    first = full[0] if full else 0
-    row, below = records[first], records[first + 1 :]
-    if header or names.wanted:
-        return first
-    if _looks_like_data(row, below):
-        return None
-    if _tops_numbers(row, below):
-        return first
-    raise DataError(
-        f"{name}, line {row.line}: cannot tell whether {', '.join(row.cells)[:80]!r} is a header or data. "
-        f"Give {option('header', True)} or {option('header', False)}."
-    )
+    place = named if named is not None else full[0] if full else 0
+    row, below = records[place], records[place + 1 :]
+    if not (header or names.wanted):
+        if named is None and _looks_like_data(row, below):
+            return None
+        if _recurs(row, below) if named is not None else not _tops_numbers(row, below):
+            raise _undecided(name, row)
+    _refuse_data_above(name, [above for above in records[:place] if above.filled > 1], row, below)
+    return place

@@ -10,14 +10,14 @@ from typing import ClassVar
 import numpy as np
 
 from bigott.errors import BudgetError, DataError
-from bigott.ingest.ahead import ahead
-from bigott.ingest.cells import Cells, Numbers
-from bigott.ingest.columns import Choice, Roles, choose_columns, parse_columns
-from bigott.ingest.external_sort import Layout
-from bigott.ingest.options import Options
-from bigott.ingest.summary import Summary
-from bigott.ingest.tables import Table
-from bigott.ingest.vocabulary import Vocabulary
+from bigott.reading.ahead import ahead
+from bigott.reading.cells import Cells, Numbers
+from bigott.reading.columns import Choice, Roles, choose_columns, parse_columns
+from bigott.reading.external_sort import Layout
+from bigott.reading.options import Options
+from bigott.reading.summary import Summary
+from bigott.reading.tables import Table
+from bigott.reading.vocabulary import Vocabulary
 
 Entries = tuple[np.ndarray, np.ndarray]
 Batch = dict[str, list[Cells]]
@@ -65,7 +65,7 @@ class Reader(ABC):
         roles = [role for role, _ in choice]
         if self.used and roles != self.used and not self.ragged:
             raise DataError(f"{table.name} gives {', '.join(roles)}, but the file before it {', '.join(self.used)}.")
-        self.used, self.numbers = roles, Numbers(self.options.decimal)
+        self.used, self.numbers = roles, Numbers(self.options.decimal, table.doubt_points)
         if not self.ragged:
             self._note_columns(table, choice)
         return self.entries(table, choice)
@@ -105,8 +105,8 @@ class Reader(ABC):
     def layout(self) -> Layout:
         tables = {}
         for letter, vocabulary in self.vocabularies.items():
-            if pair := vocabulary.lookalikes():
-                self.summary.note(f"ids are kept as typed, so {pair[0]!r} and {pair[1]!r} are two items")
+            for oddity in vocabulary.oddities():
+                self.summary.note(oddity)
             tables[letter] = vocabulary.finish()
         ids, ranks = zip(*(tables[letter] for letter in self.axes), strict=True)
         return Layout(tuple(map(len, ids)), self.kind, self.axes, ids, ranks, self.antisymmetric)

@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from bigott.errors import DataError
-from bigott.ingest.external_sort import Layout, Sorter
-from bigott.ingest.networks import both_directions
-from bigott.ingest.reader import Entries
-from bigott.ingest.summary import Summary
-from bigott.ingest.vocabulary import natural_order
+from bigott.reading.external_sort import Layout, Sorter
+from bigott.reading.networks import both_directions
+from bigott.reading.reader import Entries
+from bigott.reading.summary import Summary
+from bigott.reading.vocabulary import natural_order
 from bigott.tensors.base import Tensor
+from bigott.tensors.convert import as_tensor
 
 _EDGES_AT_A_TIME = 2**14
 
@@ -69,8 +70,6 @@ def add_tensor(tensor: Tensor, sorter: Sorter, summary: Summary, layer: int | No
 
 def read_layers(matrices: Sequence[Any], sorter: Sorter, summary: Summary) -> Layout:
     """Adjacency matrices of one size, as the layers of a tensor."""
-    from bigott.tensors.convert import as_tensor
-
     size, ids = matrices[0].shape[0], None
     for layer, matrix in enumerate(matrices):
         if tuple(matrix.shape) != (size, size):

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import unicodedata
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +14,7 @@ from bigott.kernels.interning import PADDING, intern
 from bigott.tensors.base import MAX_AXIS_LENGTH
 
 _SLICE = 2**14
-_LOOKALIKE_LIMIT = 2**16
+_ODDITY_LIMIT = 2**16
 
 
 def natural_order(texts: pa.Array) -> np.ndarray:
@@ -76,13 +79,18 @@ class Vocabulary:
     def _texts(self) -> pa.Array:
         return pa.LargeStringArray.from_buffers(self.count, pa.py_buffer(self._starts), pa.py_buffer(self._letters))
 
-    def lookalikes(self) -> tuple[str, str] | None:
-        """Two ids that differ only in letter case or in a trailing ".0", if a table of modest size has such."""
+    def oddities(self) -> Iterator[str]:
+        """Notes on ids that may be slips, in a table of modest size."""
+        texts = sorted(self._texts().to_pylist()) if self.count <= _ODDITY_LIMIT else []
         seen: dict[str, str] = {}
-        for text in sorted(self._texts().to_pylist()) if self.count <= _LOOKALIKE_LIMIT else ():
-            if (other := seen.setdefault(text.casefold().removesuffix(".0"), text)) != text:
-                return other, text
-        return None
+        for text in texts:
+            key = unicodedata.normalize("NFKC", text).casefold().removesuffix(".0")
+            if (other := seen.setdefault(key, text)) != text:
+                yield f"ids are kept as typed, so {other!r} and {text!r} are two items"
+                break
+        words = [text for text in texts if not text.lstrip("-").isdecimal()]
+        if 0 < len(words) <= min(3, len(texts) // 4):
+            yield f"most ids are whole numbers, but these are items too: {', '.join(map(repr, words))}"
 
     def finish(self) -> tuple[np.ndarray, np.ndarray]:
         """The sorted ids, which are integers if only integers were given, and the position of each code."""

@@ -10,15 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bigott.errors import DataError
-from bigott.ingest.cells import Cells, flags, is_text
-from bigott.ingest.columns import Choice, Roles, unclear
-from bigott.ingest.external_sort import Layout
-from bigott.ingest.header import plain
-from bigott.ingest.options import MAX_CHOICES, Options, option
-from bigott.ingest.reader import Batch, Entries, Reader
-from bigott.ingest.responses import Responses, tally
-from bigott.ingest.summary import Summary
-from bigott.ingest.tables import Table
+from bigott.reading.cells import Cells, flags, is_text
+from bigott.reading.columns import Choice, Roles, unclear
+from bigott.reading.external_sort import Layout
+from bigott.reading.header import plain
+from bigott.reading.options import MAX_CHOICES, Options, option
+from bigott.reading.reader import Batch, Entries, Reader
+from bigott.reading.responses import Responses, tally
+from bigott.reading.summary import Summary
+from bigott.reading.tables import Table
 
 _WORDS = {"true": True, "yes": True, "false": False, "no": False}
 _NEUTRAL_NAMES = ("first", "left", "a", "option1", "optiona")

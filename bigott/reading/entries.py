@@ -10,12 +10,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from bigott.errors import DataError
-from bigott.ingest.columns import Choice, Roles
-from bigott.ingest.dialect import NUMBER
-from bigott.ingest.external_sort import Layout
-from bigott.ingest.options import option
-from bigott.ingest.reader import Entries, Reader
-from bigott.ingest.tables import Table
+from bigott.reading.columns import Choice, Roles
+from bigott.reading.dialect import NUMBER
+from bigott.reading.external_sort import Layout
+from bigott.reading.options import option
+from bigott.reading.reader import Entries, Reader
+from bigott.reading.tables import Table
 from bigott.tensors.base import MAX_AXIS_LENGTH, MAX_ORDER
 
 _DIGITS = re.compile(r"\d+")

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bigott.errors import DataError
-from bigott.ingest.options import option
+from bigott.reading.options import option
 
 SPACES = " "
 """As a separator, any run of spaces and tabs."""
-NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
+NUMBER = re.compile(r"[+-]?(\d+(\.\d*|,\d+)?|\.\d+)([eE][+-]?\d+)?")
 _TRIAL_ROWS = 200
 _NAMED = {"tab": "\t", r"\t": "\t", "space": SPACES}
 _CLEAR_COMMENT = re.compile(r"[#%]([\s#%=*!-]|$)")

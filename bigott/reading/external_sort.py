@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from bigott.errors import StoreError
-from bigott.ingest.ahead import ahead
+from bigott.reading.ahead import ahead
 from bigott.tensors.chunk import Chunk, compact, concatenate
 from bigott.tensors.sorting import merge_repeats
 

@@ -13,10 +13,10 @@ import numpy as np
 from bigott.errors import BudgetError, DataError
 from bigott.execution.budget import memory_budget
 from bigott.execution.progress import progress_bar
-from bigott.ingest.external_sort import Layout, Sorter, run_capacity
-from bigott.ingest.options import Columns, Options
-from bigott.ingest.sources import Intake
-from bigott.ingest.summary import Summary
+from bigott.reading.external_sort import Layout, Sorter, run_capacity
+from bigott.reading.options import Columns, Options
+from bigott.reading.sources import Intake
+from bigott.reading.summary import Summary
 from bigott.storage.folders import Folder, PathLike, resolve
 from bigott.storage.layout import check_writable
 from bigott.storage.tensors import write_tensor

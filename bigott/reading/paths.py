@@ -53,6 +53,13 @@ class InputFile:
     name: str
     size: int
 
+    def __post_init__(self) -> None:
+        if self.suffix in _OTHER_FORMATS:
+            raise DataError(
+                f"{self.name} is a {self.suffix} file, which bigott does not read. "
+                "Save its table as CSV or Parquet, or load it in Python and pass the rows."
+            )
+
     @property
     def _suffixes(self) -> tuple[str, str]:
         stem, last = os.path.splitext(self.name.lower())
@@ -66,11 +73,6 @@ class InputFile:
     @contextmanager
     def open(self) -> Iterator[tuple[IO[bytes], Callable[[], int]]]:
         """The decompressed bytes, and a function that says how much of the file has been read."""
-        if self.suffix in _OTHER_FORMATS:
-            raise DataError(
-                f"{self.name} is a {self.suffix} file, which bigott does not read. "
-                "Save its table as CSV or Parquet, or load it in Python and pass the rows."
-            )
         with reading(self.name), ExitStack() as stack:
             system, path = filesystem(resolve(self.name))
             raw = stack.enter_context(system.open(path, "rb") if "://" in self.name else open(path, "rb"))  # noqa: SIM115

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import IO
@@ -11,7 +12,7 @@ from typing import IO
 import numpy as np
 
 from bigott.errors import DataError
-from bigott.ingest.options import MAX_LINE, Options, option
+from bigott.reading.options import MAX_LINE, Options, option
 
 _HEAD = 2**15
 """Characters in the first block, from which the dialect and the header are told, whatever the budget."""
@@ -62,24 +63,34 @@ def _check(name: str, block: Block) -> None:
         raise DataError(f"{name}, line {line}: a NUL character. If the file is text, give its {option('encoding')}.")
 
 
-def read_blocks(name: str, stream: IO[bytes], options: Options, budget: int) -> Iterator[Block]:
-    """Decode a stream, with any kind of line end, from the first line that is not skipped."""
-    encoding = options.encoding or "utf-8"
-    size, line = _HEAD, 1
+@contextmanager
+def _decoded(stream: IO[bytes], encoding: str) -> Iterator[IO[str]]:
     try:
         file = io.TextIOWrapper(stream, encoding)
-        while text := _whole_lines(file, size):
-            block = Block(text.removeprefix("\ufeff"), line)
-            line += block.lines
-            if (options.skip or 0) >= block.line:
-                block = block.after(options.skip or 0)
-            if block.text:
-                _check(name, block)
-                yield block
-                # Python's csv module takes some fifty times the size of a block.
-                size = min(max(budget // 256, 2**12), 2**20)
     except LookupError as error:
         raise DataError(f"There is no text encoding named {encoding!r}.") from error
+    try:
+        yield file
+    finally:
+        # The stream is for its owner to close, which may have happened already.
+        with suppress(ValueError):
+            file.detach()
+
+
+def read_blocks(name: str, stream: IO[bytes], options: Options, budget: int) -> Iterator[Block]:
+    """Decode a stream, with any kind of line end, from the first line that is not skipped."""
+    encoding, skip = options.encoding or "utf-8", options.skip or 0
+    size, line = _HEAD, 1
+    try:
+        with _decoded(stream, encoding) as file:
+            while text := _whole_lines(file, size):
+                block = Block(text.removeprefix("\ufeff"), line)
+                line += block.lines
+                if (block := block.after(skip) if skip >= block.line else block).text:
+                    _check(name, block)
+                    yield block
+                    # Python's csv module takes some fifty times the size of a block.
+                    size = min(max(budget // 256, 2**12), 2**20)
     except UnicodeError as error:
         raise DataError(
             f"{name} is not {encoding} text, at or after line {line} ({error}). "

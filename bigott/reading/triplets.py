@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from bigott.errors import DataError
-from bigott.ingest.options import Options
-from bigott.ingest.responses import Responses
+from bigott.reading.options import Options
+from bigott.reading.responses import Responses
 from bigott.tensors.base import MAX_AXIS_LENGTH, Tensor
 from bigott.tensors.memory import SparseTensor
 from bigott.tensors.sorting import canonical, fold_triplets
@@ -70,7 +70,7 @@ def _length(rows: np.ndarray, items: int | None) -> int:
 def _from_labels(rows: Any, votes: np.ndarray | None, coding: str | None) -> Tensor:
     import pandas as pd
 
-    from bigott.ingest.files import ingest
+    from bigott.reading.files import ingest
 
     frame = pd.DataFrame(rows)
     if votes is not None:

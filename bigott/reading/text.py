@@ -13,23 +13,19 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
 
 from bigott.errors import DataError
-from bigott.ingest.cells import Cells, blanks, flags, tidy
-from bigott.ingest.dialect import SPACES, Dialect, Record, choose_separator, given_separator, usual_width
-from bigott.ingest.header import Names, find_header
-from bigott.ingest.lines import Block
-from bigott.ingest.options import Options, option
-from bigott.ingest.summary import Summary
-from bigott.ingest.tables import Table, filled_members
+from bigott.reading.cells import Cells, flags, tidy
+from bigott.reading.dialect import Dialect, Record, choose_separator, given_separator, usual_width
+from bigott.reading.header import Names, find_header
+from bigott.reading.lines import Block
+from bigott.reading.options import Options, option
+from bigott.reading.regular import regular_columns
+from bigott.reading.summary import Summary
+from bigott.reading.tables import Table, filled_members
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[^\w\n]*\n')
 _JSON = re.compile(r'\s*(\{\s*"|\[\s*[\[{])')
-
-
-def _whole(column: pa.ChunkedArray) -> pa.Array:
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 class TextTable(Table):
@@ -39,6 +35,7 @@ class TextTable(Table):
         self.name, self._ragged, self._summary = name, ragged, summary
         self._blocks = blocks
         self._head, records = self._first_records(options)
+        self.doubt_points = self._dialect.separator == ";"
         self._fields = usual_width([record for record in records if not record.marked] or records)
         regular = [record.filled for record in records if len(record.cells) == self._fields]
         self.width = max(record.filled for record in records) if ragged else max(regular)
@@ -101,40 +98,9 @@ class TextTable(Table):
         above = not self.names and record.line <= self._sample[0].line
         advice = f"If it is a title, give {option('skip', record.line)}" if above else "Correct or remove it"
         return DataError(
-            f"{self.name}, line {record.line}: {len(record.cells)} fields where the table has {self.width}, "
-            f"separated by {self._dialect.separator!r}. {advice}."
+            f"{self.name}, line {record.line}: the table has {self.width} fields, separated by "
+            f"{self._dialect.separator!r}, but this line has {len(record.cells)}. {advice}."
         )
-
-    def _regular_columns(self, block: Block, columns: Sequence[int]) -> list[pa.Array] | None:
-        """The columns as Arrow reads them, or None where it might not agree with `_rows`."""
-        text, separator = block.text, self._dialect.separator
-        spaced, quoted = separator == SPACES, '"' in text
-        if self._fields != self.width or self._dialect.may_hold_comments(text):
-            return None
-        if quoted and " " in text and not spaced and ' "' in text:
-            return None
-        data = block.data.replace(b"\t", b" ") if spaced else block.data
-        names = [str(column) for column in range(self.width)]
-        try:
-            table = csv.read_csv(
-                pa.py_buffer(data),
-                csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-                csv.ParseOptions(delimiter=separator),
-                csv.ConvertOptions(
-                    include_columns=names if spaced else [names[column] for column in columns],
-                    column_types=dict.fromkeys(names, pa.large_string()),
-                    check_utf8=False,
-                ),
-            )
-        except pa.ArrowInvalid:
-            return None
-        if not len(table) or (quoted and (len(table) != block.lines or text.count('"') % 2)):
-            return None
-        # An empty cell may be a row of bare separators, or a run of spaces that is one separator.
-        if any(pc.min(pc.binary_length(column)).as_py() == 0 for column in table.columns[1:] if spaced):
-            return None
-        arrays = [tidy(_whole(table[names[column]])) for column in columns]
-        return None if blanks(_whole(table[0]) if spaced else arrays[0]).any() else arrays
 
     def _all_blocks(self) -> Iterator[Block]:
         return (block for block in itertools.chain([self._head], self._blocks) if block.text)
@@ -157,7 +123,7 @@ class TextTable(Table):
 
     def batches(self, columns: Sequence[int]) -> Iterator[list[Cells]]:
         for block in self._all_blocks():
-            arrays = self._regular_columns(block, columns)
+            arrays = regular_columns(block, self._dialect, self._fields, self.width, columns)
             if arrays is None:
                 rows = self._rows(block)
                 arrays = [tidy(pa.array([row.cells[at] for row in rows], pa.large_string())) for at in columns]

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bigott.errors import DataError
-from bigott.ingest.options import option
+from bigott.reading.options import option
 
 TIES = "ties, which add nothing"
 SELF_COMPARISONS = "self-comparisons (an item against itself), which add nothing"

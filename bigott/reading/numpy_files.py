@@ -12,10 +12,10 @@ import pyarrow as pa
 import scipy.sparse
 
 from bigott.errors import BudgetError, DataError
-from bigott.ingest.entries import check_shape
-from bigott.ingest.options import option
-from bigott.ingest.reader import Entries
-from bigott.ingest.tables import Table, TypedTable, arrow_column
+from bigott.reading.entries import check_shape
+from bigott.reading.options import option
+from bigott.reading.reader import Entries
+from bigott.reading.tables import Table, TypedTable, arrow_column
 from bigott.tensors.base import MAX_ORDER
 
 

@@ -11,15 +11,15 @@ from typing import IO
 import numpy as np
 
 from bigott.errors import DataError
-from bigott.ingest.cells import Cells, Numbers
-from bigott.ingest.entries import check_shape
-from bigott.ingest.header import Names
-from bigott.ingest.lines import Block, read_blocks
-from bigott.ingest.networks import both_directions
-from bigott.ingest.options import Options, option
-from bigott.ingest.reader import Entries
-from bigott.ingest.summary import Summary
-from bigott.ingest.text import TextTable
+from bigott.reading.cells import Cells, Numbers
+from bigott.reading.entries import check_shape
+from bigott.reading.header import Names
+from bigott.reading.lines import Block, read_blocks
+from bigott.reading.networks import both_directions
+from bigott.reading.options import Options, option
+from bigott.reading.reader import Entries
+from bigott.reading.summary import Summary
+from bigott.reading.text import TextTable
 
 _BANNER = re.compile(
     r"%%?matrixmarket\s+matrix\s+(coordinate|array)\s+(real|double|integer|pattern|complex)"
