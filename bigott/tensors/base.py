@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,6 +51,7 @@ class Tensor(ABC):
 
     shape: tuple[int, ...]
     antisymmetric: bool = False
+    in_memory: bool = False
     kind: str | None = None
     """What the entries were made from, such as "triplets"."""
     axes: str | None = None
@@ -63,6 +65,35 @@ class Tensor(ABC):
     def nnz(self) -> int:
         """The number of non-zero entries, implied ones included."""
         return sum(self.chunk_sizes) * (2 if self.antisymmetric else 1)
+
+    @property
+    def size(self) -> int:
+        """The number of cells, zero or not."""
+        return math.prod(self.shape)
+
+    def possible_values(self) -> np.ndarray:
+        """Every value in the tensor if there are few, else the least and the greatest; implied ones included."""
+        summary = self.summary
+        values = np.array((summary.low, summary.high) if summary.distinct is None else summary.distinct, float)
+        implied = [-values if self.antisymmetric else [], [0.0] if self.nnz < self.size else []]
+        return np.unique(np.concatenate([values, *implied]))
+
+    def to_dense(self) -> np.ndarray:
+        """The tensor as one NumPy array."""
+        array = np.zeros(self.shape)
+        for chunk in self.with_implied(self.chunks()):
+            array[tuple(chunk.indices)] = chunk.values
+        return array
+
+    def chunks(self) -> Iterator[Chunk]:
+        return map(self.chunk, range(len(self.chunk_sizes)))
+
+    def with_implied(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        """Each of the tensor's chunks, followed by the entries that it implies."""
+        for chunk in chunks:
+            yield chunk
+            if self.antisymmetric:
+                yield chunk.mirrored()
 
     @property
     @abstractmethod

@@ -16,6 +16,8 @@ from bigott.tensors.chunk import CHUNK_ENTRIES, Chunk
 class SparseTensor(Tensor):
     """Canonical entries, cut into chunks."""
 
+    in_memory = True
+
     def __init__(
         self,
         entries: Chunk,

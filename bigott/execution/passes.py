@@ -1,0 +1,83 @@
+"""Passes over chunks, as Dask tasks: one task a worker, each looping over its own share of the chunks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Protocol, TypeVar
+
+import dask.threaded
+from dask.system import CPU_COUNT
+
+from bigott.execution.threads import GRAIN
+
+T = TypeVar("T")
+
+
+class Chunked(Protocol):
+    @property
+    def chunk_sizes(self) -> tuple[int, ...]: ...
+
+    @property
+    def in_memory(self) -> bool: ...
+
+    def chunk(self, number: int) -> Any: ...
+
+
+@dataclass
+class Share:
+    """Some of a tensor's chunks. Those that fit in `allowance` bytes are kept after their first reading."""
+
+    tensor: Chunked
+    numbers: range
+    allowance: int = 0
+    kept: dict[int, Any] = field(default_factory=dict)
+
+    def __iter__(self) -> Iterator[Any]:
+        if self.tensor.in_memory:
+            yield from map(self.tensor.chunk, self.numbers)
+            return
+        with ThreadPoolExecutor(1) as reader:
+            ahead = None
+            for number in self.numbers:
+                current, ahead = ahead, reader.submit(self._read, number)
+                if current is not None:
+                    yield current.result()
+            if ahead is not None:
+                yield ahead.result()
+
+    def _read(self, number: int) -> Any:
+        if number in self.kept:
+            return self.kept[number]
+        chunk = self.tensor.chunk(number)
+        if chunk.nbytes <= self.allowance:
+            self.allowance -= chunk.nbytes
+            self.kept[number] = chunk
+        return chunk
+
+
+class Passes:
+    """Runs functions over tensors' chunks on Dask's threaded scheduler, and caches `cache` bytes of each tensor."""
+
+    def __init__(self, cache: int = 0, workers: int = CPU_COUNT) -> None:
+        self.cache, self.workers = cache, workers
+        self._shares: dict[Chunked, list[Share]] = {}
+
+    def shares(self, tensor: Chunked) -> list[Share]:
+        if tensor not in self._shares:
+            chunks = len(tensor.chunk_sizes)
+            count = max(1, min(self.workers, chunks))
+            ranges = (range(chunks * part // count, chunks * (part + 1) // count) for part in range(count))
+            self._shares[tensor] = [Share(tensor, numbers, self.cache // count) for numbers in ranges]
+        return self._shares[tensor]
+
+    def run(self, jobs: Sequence[tuple[Chunked, Callable[[Share], T]]]) -> list[list[T]]:
+        """For each job, what its function returns on each share of its tensor, in the order of the chunks."""
+        calls = [[partial(function, share) for share in self.shares(tensor)] for tensor, function in jobs]
+        if sum(sum(tensor.chunk_sizes) for tensor, _ in jobs) < GRAIN / 4:
+            return [[call() for call in job] for job in calls]
+        keys = [[("pass", job, share) for share in range(len(calls[job]))] for job in range(len(calls))]
+        graph = {key: (calls[key[1]][key[2]],) for job in keys for key in job}
+        return [list(job) for job in dask.threaded.get(graph, keys, num_workers=self.workers)]

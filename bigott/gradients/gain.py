@@ -1,0 +1,99 @@
+"""What every route returns: the part of minus the gradient that differs between plans with the same marginals."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+from scipy.sparse import csr_array
+
+from bigott.execution.threads import matmul, over_rows
+from bigott.kernels.selection import Ranking, Selection, select
+
+F = np.float32
+
+
+@dataclass(frozen=True, eq=False)
+class Gain:
+    """A float32 matrix, left as a sum of parts so that it need not fit in memory.
+
+    The parts are a `dense` matrix, `factors` (U, V) that stand for U @ V.T, and sparse `products` (A, B) for A @ B.
+    A gain is used up by adding it to another or by `to_dense`, which both reuse its dense part.
+    """
+
+    shape: tuple[int, int]
+    dense: np.ndarray | None = None
+    factors: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
+    products: tuple[tuple[csr_array, csr_array], ...] = ()
+
+    @classmethod
+    def of_entries(cls, matrix: csr_array) -> Gain:
+        identity = scipy.sparse.eye_array(matrix.shape[0], format="csr", dtype=F)
+        return cls(matrix.shape, products=((identity, matrix.astype(F)),))
+
+    @property
+    def sparse(self) -> bool:
+        return self.dense is None and not self.factors
+
+    def __add__(self, other: Gain) -> Gain:
+        dense = other.dense if self.dense is None else self.dense
+        if self.dense is not None and other.dense is not None:
+            np.add(self.dense, other.dense, out=self.dense)
+        return Gain(self.shape, dense, self.factors + other.factors, self.products + other.products)
+
+    def _merged(self) -> Gain:
+        """The same gain with at most one part of each kind."""
+        factors, products = self.factors, self.products
+        if len(factors) > 1:
+            factors = ((np.hstack([left for left, _ in factors]), np.hstack([right for _, right in factors])),)
+        if len(products) > 1:
+            lefts, rights = zip(*products, strict=True)
+            products = ((scipy.sparse.hstack(lefts, format="csr"), scipy.sparse.vstack(rights, format="csr")),)
+        return Gain(self.shape, self.dense, factors, products)
+
+    def _dense_rows(self, rows: slice) -> np.ndarray:
+        parts = [matmul(left[rows], right.T) for left, right in self.factors]
+        parts += [] if self.dense is None else [self.dense[rows]]
+        for part in parts[1:]:
+            parts[0] += part
+        return parts[0]
+
+    def to_dense(self) -> np.ndarray:
+        merged = self._merged()
+        matrix = np.zeros(self.shape, F) if self.sparse else np.ascontiguousarray(merged._dense_rows(slice(None)), F)
+        height = max(1, 2**20 // self.shape[1])
+
+        def add_products(rows: slice) -> None:
+            for start in range(rows.start, rows.stop, height):
+                block = slice(start, min(start + height, rows.stop))
+                for left, right in self.products:
+                    matrix[block] += (left[block] @ right).toarray()
+
+        if self.products:
+            over_rows(add_products, len(matrix), 4 * matrix.size)
+        return matrix
+
+    def select(self, ranking: Ranking, count: int, bonus: csr_array | None = None) -> Selection:
+        """The best `count` columns of each row, and the gain at the pairs of `bonus`."""
+        merged = self._merged()
+        dense = None if self.sparse else merged._dense_rows
+        return select(ranking, count, dense=dense, product=next(iter(merged.products), None), bonus=bonus)
+
+    def centred(self) -> tuple[Gain, float]:
+        """The gain less its row and column means, and its spread about them. Both come from a few rows."""
+        (n, m), merged = self.shape, self._merged()
+        rows = slice(0, None, max(1, n // 128))
+        products = tuple((left[rows], right) for left, right in merged.products)
+        factors = tuple((left[rows], right) for left, right in merged.factors)
+        dense = None if self.dense is None else self.dense[rows].copy()
+        block = Gain((len(range(n)[rows]), m), dense, factors, products).to_dense()
+        row_means = np.zeros(n, F) if self.dense is None else self.dense.mean(1)
+        for left, right in merged.factors:
+            row_means += left @ right.mean(0)
+        for left, right in merged.products:
+            row_means += left @ right.mean(1)
+        block -= row_means[rows, None]
+        column_means = block.mean(0)
+        shifts = np.column_stack([-row_means, -np.ones(n, F)]), np.column_stack([np.ones(m, F), column_means])
+        return merged + Gain(self.shape, factors=(shifts,)), float((block - column_means).std())

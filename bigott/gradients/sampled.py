@@ -1,0 +1,104 @@
+"""The sampled route: an unbiased gain for any loss, from pairs of fibers drawn through the plans (equation 7)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bigott.execution.passes import Share
+from bigott.gradients.fibers import Fibers, dense_fibers, dense_paired_gain, other_axes, paired_gain
+from bigott.gradients.gain import Gain
+from bigott.gradients.operands import Operands
+from bigott.kernels.tuples import TupleTable
+from bigott.plans.base import Plan
+from bigott.tensors.chunk import Chunk, concatenate
+
+
+def sampled_gain(operands: Operands, plans: Mapping[str, Plan], name: str, rng: np.random.Generator) -> Gain:
+    problem, samples = operands.problem, operands.strategy.samples
+    gain = Gain(plans[name].shape)
+    for axis, count in operands.distinct_axes(name).items():
+        others = other_axes(len(problem.axes), axis)
+        carriers = [plans[problem.axes[other]] for other in others]
+        if operands.strategy.filled:
+            rows, chance = draw_cells(carriers, samples, rng)
+            columns, mass = draw_images(carriers, rows, rng)
+            x, y = _dense_fibers(operands, 0, axis, rows), _dense_fibers(operands, 1, axis, columns)
+            gain += dense_paired_gain(x, y, count * mass / (chance * samples), problem.loss)
+        else:
+            # Most fibers of a sparse tensor are empty, so draw entries and take their fibers.
+            rows = draw_entries(operands, samples, rng).indices[others]
+            columns, mass = draw_images(carriers, rows, rng)
+            source, target = gather_fibers(operands, 0, axis, rows), gather_fibers(operands, 1, axis, columns)
+            drawn = source.table.numbers
+            chance = np.bincount(source.numbers)[drawn] / problem.source.nnz
+            entries = count * mass / (chance * samples), (drawn, target.table.numbers)
+            gain += paired_gain(source, target, csr_array(entries, (len(source.table), len(target.table))), problem.loss)
+    return gain
+
+
+def draw_cells(plans: Sequence[Plan], count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Source index tuples drawn by the plans' weights, and the chance of each."""
+    chances = [plan.source.weights / plan.source.weights.sum() for plan in plans]
+    rows = np.array([rng.choice(len(chance), count, p=chance) for chance in chances], np.int32)
+    return rows, np.prod([chance[row] for chance, row in zip(chances, rows, strict=True)], axis=0)
+
+
+def draw_images(plans: Sequence[Plan], rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """A target tuple for each source tuple, drawn through the plans, and the mass that the source tuple has."""
+    columns, mass = zip(*(plan.sample(row, rng) for plan, row in zip(plans, rows, strict=True)), strict=True)
+    return np.array(columns, np.int32), np.prod(mass, axis=0)
+
+
+def draw_entries(operands: Operands, count: int, rng: np.random.Generator) -> Chunk:
+    """Non-zero entries of the source, each as likely as any other. The draw does not depend on the chunk size."""
+    source = operands.sides[0]
+    ranks = np.sort(rng.integers(sum(source.chunk_sizes), size=count))
+    ends = np.cumsum([0, *source.chunk_sizes])
+    wanted = np.split(ranks - ends[np.searchsorted(ends, ranks, side="right") - 1], np.searchsorted(ranks, ends[1:-1]))
+    entries = concatenate([part for parts in operands.passes.run([(source, partial(_pick, wanted))])[0] for part in parts])
+    if not source.antisymmetric:
+        return entries
+    flipped = rng.random(count) < 0.5
+    return concatenate([entries[~flipped], entries[flipped].mirrored()])
+
+
+def _pick(wanted: Sequence[np.ndarray], share: Share) -> list[Chunk]:
+    return [chunk[wanted[number]] for number, chunk in zip(share.numbers, share, strict=True)]
+
+
+def gather(operands: Operands, side: int, axes: Sequence[int], tuples: np.ndarray) -> tuple[TupleTable, np.ndarray, Chunk]:
+    """The entries whose indices on `axes` are among `tuples`, in one pass, and their numbers in a table of the tuples."""
+    tensor = operands.sides[side]
+    table = TupleTable(tuples, range(len(axes)), [tensor.shape[axis] for axis in axes])
+    shares = operands.passes.run([(tensor, partial(_gather, table, axes, tensor.antisymmetric))])[0]
+    numbers, entries = zip(*(part for share in shares for part in share), strict=True)
+    return table, np.concatenate(numbers), concatenate(entries)
+
+
+def _gather(
+    table: TupleTable, axes: Sequence[int], antisymmetric: bool, chunks: Iterable[Chunk]
+) -> list[tuple[np.ndarray, Chunk]]:
+    found = []
+    for chunk in chunks:
+        for entries in (chunk, chunk.mirrored()) if antisymmetric else (chunk,):
+            numbers = table.find(entries.indices, axes)
+            hits = np.flatnonzero(numbers >= 0)
+            found.append((numbers[hits], entries[hits]))
+    return found
+
+
+def gather_fibers(operands: Operands, side: int, axis: int, tuples: np.ndarray) -> Fibers:
+    shape = operands.sides[side].shape
+    table, numbers, entries = gather(operands, side, other_axes(len(shape), axis), tuples)
+    return Fibers(table, numbers, entries.indices[axis], entries.values, shape[axis])
+
+
+def _dense_fibers(operands: Operands, side: int, axis: int, tuples: np.ndarray) -> np.ndarray:
+    if operands.strategy.form == "dense":
+        return dense_fibers(operands.array(side), axis, tuples)
+    fibers = gather_fibers(operands, side, axis, tuples)
+    return fibers.by_fiber[fibers.table.numbers].toarray()

@@ -1,0 +1,100 @@
+"""The sparse exact route: unfolding @ (the other plans, between non-empty fibers) @ unfolding.T."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bigott.execution.threads import over_rows
+from bigott.gradients.fibers import Fibers, carried, other_axes, paired_gain
+from bigott.gradients.gain import Gain
+from bigott.gradients.operands import Operands
+from bigott.kernels.panels import unfolded_product
+from bigott.kernels.selection import Ranking
+from bigott.losses import Loss
+from bigott.plans.base import Plan
+from bigott.plans.ragged import from_padded, from_rows, with_values
+from bigott.plans.sparse import SparsePlan
+from bigott.tensors.chunk import Chunk
+
+_KEPT = 64
+"""How many columns a row keeps, beside the plan's own, when gains from blocks add up and no dense matrix fits."""
+
+
+def sparse_gain(operands: Operands, plans: Mapping[str, Plan], name: str, rng: np.random.Generator) -> Gain:
+    problem, counts = operands.problem, operands.distinct_axes(name)
+    by_axis = [plans[letter] for letter in problem.axes]
+    gain = Gain(plans[name].shape)
+    if operands.strategy.form == "streamed":
+        support = None if operands.strategy.dense_plans else plans[name].to_sparse()
+        return sum(operands.over_blocks(_BlockGains(by_axis, counts, problem.loss, support)), gain)
+    for axis, count in counts.items():
+        gain += _axis_gain(operands.fibers(0, axis), operands.fibers(1, axis), by_axis, axis, count, problem.loss)
+    return gain
+
+
+def _axis_gain(source: Fibers, target: Fibers, plans: Sequence[Plan], axis: int, count: int, loss: Loss) -> Gain:
+    others = [plans[other] for other in other_axes(len(plans), axis)]
+    if loss.products is None or all(isinstance(plan, SparsePlan) for plan in others):
+        return paired_gain(source, target, count * _pair_fibers(source, target, [plan.to_sparse() for plan in others]), loss)
+    matrices = [plan.to_dense() if isinstance(plan, SparsePlan) else plan.matrix for plan in others]
+    gain = Gain((source.length, target.length))
+    # The target's fibers go in batches, so that no array is much larger than the gain.
+    batch = max(target.length, 2**22 // source.length)
+    items = np.arange(source.length, dtype=np.int32)[None]
+    for h1, h2 in loss.products:
+        x, y = source.mapped(h1, True) * np.float32(count), target.mapped(h2, True)
+        for start in range(0, len(target.table), batch):
+            some = slice(start, start + batch)
+            moved = unfolded_product(x, source.table.tuples, matrices, target.table.tuples[:, some])
+            part = y if len(moved) == y.shape[1] else y[:, some]
+            gain += Gain(gain.shape, unfolded_product(part, np.arange(len(moved), dtype=np.int32)[None], [moved], items))
+    return gain
+
+
+def _pair_fibers(source: Fibers, target: Fibers, plans: Sequence[csr_array]) -> csr_array:
+    """The mass that the plans move from each source fiber to each target fiber."""
+
+    def look_up(some: slice) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        found = []
+        for owners, images, mass in carried(source.table.tuples, plans, some):
+            numbers = target.table.find(images, range(len(plans)))
+            hits = np.flatnonzero(numbers >= 0)
+            found.append((owners[hits], numbers[hits], mass[hits].astype(np.float32)))
+        return found
+
+    parts = over_rows(look_up, len(source.table), 20 * source.table.tuples.size)
+    rows, columns, mass = map(np.concatenate, zip(*(batch for part in parts for batch in part), strict=True))
+    return from_rows(rows, columns, mass, (len(source.table), len(target.table)))
+
+
+@dataclass
+class _BlockGains:
+    """The gain is bilinear in the two tensors, so it is the sum of the gains between their blocks."""
+
+    plans: Sequence[Plan]
+    counts: dict[int, int]
+    loss: Loss
+    support: csr_array | None
+
+    def __call__(self, pairs: Iterator[tuple[Chunk, Chunk]]) -> Gain:
+        shapes = list(zip(*(plan.shape for plan in self.plans), strict=True))
+        gain, current, source = Gain(self.plans[next(iter(self.counts))].shape), None, {}
+        for source_block, target_block in pairs:
+            if source_block is not current:
+                current, source = source_block, {axis: Fibers.of(source_block, shapes[0], axis) for axis in self.counts}
+            for axis, count in self.counts.items():
+                target = Fibers.of(target_block, shapes[1], axis)
+                gain = self._reduced(gain + _axis_gain(source[axis], target, self.plans, axis, count, self.loss))
+        return gain
+
+    def _reduced(self, gain: Gain) -> Gain:
+        if self.support is None:
+            return Gain(gain.shape, gain.to_dense())
+        n, m = gain.shape
+        best = gain.select(Ranking.plain(n, np.zeros(m)), min(_KEPT, m), self.support * -np.inf)
+        others = from_padded(best.columns, best.evidence, best.columns >= 0, m)
+        return Gain.of_entries(others + with_values(self.support, best.listed))

@@ -1,0 +1,221 @@
+"""The mirror step and the Sinkhorn iteration on dense float32 plans, each in one read of its rows."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bigott.execution.threads import over_rows
+from bigott.kernels.compiler import inline, kernel
+from bigott.kernels.lanes import WIDTH, float_from_bits, largest, load, maximum, splat
+
+F = np.float32
+
+LOWEST_LOGIT = -44.0
+"""Logits are held above this, so that no entry dies for good and no product of two is denormal."""
+
+NEGLIGIBLE = 1e-9
+"""Entries of a plan below this share of their row become zero."""
+
+
+@inline
+def _exp(x: np.float32) -> np.float32:
+    """exp(x) for -87 < x <= 0, as 2^n times a polynomial; the library's exp does not vectorise."""
+    y = x * F(1.4426950408889634)
+    n = np.floor(y + F(0.5))
+    t = (y - n) * F(0.6931471805599453)
+    series = F(1) + t * (F(1) + t * (F(1 / 2) + t * (F(1 / 6) + t * (F(1 / 24) + t * (F(1 / 120) + t * F(1 / 720))))))
+    return series * float_from_bits(np.int32((np.int32(n) + 127) << 23))
+
+
+@inline
+def _row_maximum(row: np.ndarray) -> np.float32:
+    whole = len(row) - len(row) % WIDTH
+    lanes = splat(row[0])
+    for k in range(0, whole, WIDTH):
+        lanes = maximum(lanes, load(row, k))
+    top = largest(lanes)
+    for k in range(whole, len(row)):
+        top = max(top, row[k])
+    return top
+
+
+@kernel
+def _weigh(
+    gain: np.ndarray, plan: np.ndarray, source_energy: np.ndarray, target_energy: np.ndarray, row_means: np.ndarray
+) -> tuple[float, float, np.ndarray]:
+    inner = square = 0.0
+    column_sums = np.zeros(gain.shape[1], F)
+    for i in range(len(gain)):
+        g, t = gain[i], plan[i]
+        mass = dot = F(0)
+        for k in range(len(g)):
+            mass += t[k]
+            dot += t[k] * g[k]
+        inner += dot
+        if len(target_energy):
+            dot, energy = F(0), source_energy[i]
+            for k in range(len(g)):
+                g[k] *= np.sqrt(F(2) / (energy + target_energy[k]))
+                dot += t[k] * g[k]
+        row_means[i] = mean = dot / mass if mass > 0 else F(0)
+        spread = F(0)
+        for k in range(len(g)):
+            weighted = t[k] * (g[k] - mean)
+            column_sums[k] += weighted
+            spread += weighted * (g[k] - mean)
+        square += spread
+    return inner, square, column_sums
+
+
+def weigh(
+    gain: np.ndarray, plan: np.ndarray, energies: tuple[np.ndarray, np.ndarray] | None
+) -> tuple[float, float, np.ndarray, np.ndarray]:
+    """Divide gain[i, k] in place by the root of the mean of the two items' energies, and take its moments.
+
+    Returns <gain, plan> before the division. Then, after it and weighted by the plan: the sum of squares about the row
+    means, the row means, and the column sums about the row means.
+    """
+    source, target = energies or (np.empty(0, F), np.empty(0, F))
+    means = np.empty(len(gain), F)
+    parts = over_rows(lambda r: _weigh(gain[r], plan[r], source[r], target, means[r]), len(gain), 2 * gain.size)
+    inner, square, column_sums = map(sum, zip(*parts, strict=True))
+    return inner, square, means, np.asarray(column_sums)
+
+
+@kernel
+def _ascend(
+    logits: np.ndarray, gain: np.ndarray, keep: np.float32, step: np.float32, means: np.ndarray, shift: np.ndarray
+) -> None:
+    for i in range(len(logits)):
+        row, g, mean = logits[i], gain[i], means[i]
+        for k in range(len(row)):
+            row[k] = keep * row[k] + step * (g[k] - mean) + shift[k]
+        top = _row_maximum(row)
+        for k in range(len(row)):
+            logit = row[k] - top
+            logit = logit if logit > F(LOWEST_LOGIT) else F(LOWEST_LOGIT)
+            row[k] = logit
+            g[k] = _exp(logit)
+
+
+def ascend(
+    logits: np.ndarray, gain: np.ndarray, keep: float, step: float, row_means: np.ndarray, column_shift: np.ndarray
+) -> None:
+    """logits = keep * logits + step * (gain - row_means) + column_shift, less row maxima; gain becomes exp(logits)."""
+    over_rows(
+        lambda r: _ascend(logits[r], gain[r], F(keep), F(step), row_means[r], column_shift), len(gain), 3 * gain.size
+    )
+
+
+@kernel
+def _sweep(matrix: np.ndarray, weights: np.ndarray, v: np.ndarray, u: np.ndarray) -> np.ndarray:
+    # While four rows stream in from memory for their dot products, the four before them, still in cache, are added up.
+    rows = len(matrix)
+    sums = np.zeros(len(v), F)
+    a = b = c = d = matrix[0]
+    ua = ub = uc = ud = F(0)
+    for i in range(0, rows + 4, 4):
+        e, f = matrix[min(i, rows - 1)], matrix[min(i + 1, rows - 1)]
+        g, h = matrix[min(i + 2, rows - 1)], matrix[min(i + 3, rows - 1)]
+        se = sf = sg = sh = F(0)
+        for k in range(len(v)):
+            se += e[k] * v[k]
+            sf += f[k] * v[k]
+            sg += g[k] * v[k]
+            sh += h[k] * v[k]
+            sums[k] += ua * a[k] + ub * b[k] + uc * c[k] + ud * d[k]
+        a, b, c, d = e, f, g, h
+        ua, ub = _fit(u, weights, i, se), _fit(u, weights, i + 1, sf)
+        uc, ud = _fit(u, weights, i + 2, sg), _fit(u, weights, i + 3, sh)
+    return sums
+
+
+@inline
+def _fit(u: np.ndarray, weights: np.ndarray, i: int, total: np.float32) -> np.float32:
+    if i >= len(u):
+        return F(0)
+    u[i] = weights[i] / max(total, F(1e-30))
+    return u[i]
+
+
+@kernel
+def _fit_columns(v: np.ndarray, sums: np.ndarray, weights: np.ndarray, tolerance: float) -> bool:
+    error = 0.0
+    for k in range(len(v)):
+        error += abs(v[k] * sums[k] - weights[k])
+    if error <= tolerance:
+        return True
+    for k in range(len(v)):
+        v[k] = min(weights[k] / max(sums[k], F(1e-30)), F(1e25))
+    return False
+
+
+@kernel
+def _iterate(
+    matrix: np.ndarray, p: np.ndarray, q: np.ndarray, u: np.ndarray, v: np.ndarray, tolerance: float, limit: int
+) -> bool:
+    fitted, count = False, 0
+    while count < limit and not fitted:
+        fitted, count = _fit_columns(v, _sweep(matrix, p, v, u), q, tolerance), count + 1
+    return fitted
+
+
+def sinkhorn(
+    matrix: np.ndarray, source_weights: np.ndarray, target_weights: np.ndarray, tolerance: float, limit: int
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Scalings u and v that put diag(u) matrix diag(v) on the marginals, and whether they do so within `tolerance`.
+
+    The tolerance is a share of the whole mass.
+    """
+    p, q = source_weights.astype(F), target_weights.astype(F)
+    u, v, slack = np.empty_like(p), (q > 0).astype(F), tolerance * float(q.sum())
+    if matrix.size < 2**20:
+        return u, v, _iterate(matrix, p, q, u, v, slack, limit)
+    for _ in range(limit):
+        sums = sum(over_rows(lambda r: _sweep(matrix[r], p[r], v, u[r]), len(matrix), matrix.size))
+        if _fit_columns(v, sums, q, slack):
+            return u, v, True
+    return u, v, False
+
+
+@kernel
+def _rescale(matrix: np.ndarray, u: np.ndarray, v: np.ndarray, p: np.ndarray, q: np.ndarray) -> float:
+    sharpness = 0.0
+    for i in range(len(matrix)):
+        row, scale, weight, total = matrix[i], u[i], p[i], F(0)
+        least = F(NEGLIGIBLE) * weight
+        for k in range(len(row)):
+            mass = row[k] * v[k] * scale
+            mass = mass if mass > least else F(0)
+            row[k] = mass
+            total += mass * mass / ((q[k] if q[k] < weight else weight) + F(1e-30))
+        sharpness += total
+    return sharpness
+
+
+def rescale(
+    matrix: np.ndarray, u: np.ndarray, v: np.ndarray, source_weights: np.ndarray, target_weights: np.ndarray
+) -> float:
+    """Apply the scalings in place. Returns the sum of each entry squared over the most that it could hold."""
+    p, q = source_weights.astype(F), target_weights.astype(F)
+    return sum(over_rows(lambda r: _rescale(matrix[r], u[r], v, p[r], q), len(matrix), matrix.size))
+
+
+@kernel
+def _distances(source: np.ndarray, target: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(source)):
+        row = out[i]
+        row[:] = 0
+        for f in range(len(target)):
+            x, y = source[i, f], target[f]
+            for k in range(len(row)):
+                row[k] += (x - y[k]) * (x - y[k])
+        for k in range(len(row)):
+            row[k] = np.sqrt(row[k])
+
+
+def distances(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Euclidean distances between the rows of two narrow float32 arrays."""
+    out, columns = np.empty((len(source), len(target)), F), np.ascontiguousarray(target.T)
+    over_rows(lambda r: _distances(source[r], columns, out[r]), len(out), 2 * out.size)
+    return out

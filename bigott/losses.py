@@ -1,0 +1,147 @@
+"""Losses between two values, and the part of a loss that depends on which values meet."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bigott.errors import ProblemError
+
+Function = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def _square(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return (x - y) ** 2
+
+
+def _absolute(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return abs(x - y)
+
+
+def _kullback_leibler(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return x * np.log(np.where(x > 0, x, y) / y) - x + y
+
+
+BUILT_IN: dict[str, Function] = {"square": _square, "absolute": _absolute, "kl": _kullback_leibler}
+
+
+@dataclass(frozen=True)
+class Affine:
+    """(x - origin) / scale, or the same with logarithms, to the given power."""
+
+    origin: float
+    scale: float
+    logarithmic: bool = False
+    power: int = 1
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        if self.origin or not 1e-30 < self.scale < 1e30:
+            values = values.astype(np.float64, copy=False)
+            values = np.log(values / self.origin) if self.logarithmic else values - self.origin
+        values = values if self.scale == 1 else values / self.scale
+        return values if self.power == 1 else values**self.power
+
+    @property
+    def parity(self) -> int:
+        """The factor by which the result changes with the sign of x, or 0 if there is none."""
+        return 0 if self.origin else (-1) ** self.power
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """A function of a few sorted values, as a table."""
+
+    values: np.ndarray
+    results: np.ndarray
+    parity: int = 0
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return self.results[np.searchsorted(self.values, values)]
+
+
+ValueMap = Affine | Lookup
+
+
+class Loss:
+    """A loss L, fitted to the values of two tensors.
+
+    With an origin (a, b), L(x, y) = L(x, b) + L(a, y) - L(a, b) - scale * gain(x, y). The first three terms are the
+    same for all plans with given marginals. The gain vanishes where x = a or y = b. A side's origin is its value
+    nearest to 0, so only the stored entries of sparse tensors have any gain, and a large offset costs no precision.
+
+    `products` lists pairs (h1, h2) with gain(x, y) = sum of h1(x) * h2(y), or is None if no short list exists.
+    """
+
+    def __init__(self, loss: str | Function, source: np.ndarray, target: np.ndarray, listed: bool) -> None:
+        """`source` and `target` are sorted values that span each side's range; all of its values if `listed`."""
+        self.name = "function" if callable(loss) else str(loss).lower()
+        if not callable(loss) and self.name not in BUILT_IN:
+            raise ProblemError(f"Unknown loss {loss!r}. Use 'square', 'absolute', 'kl' or a function of two arrays.")
+        self._function = loss if callable(loss) else BUILT_IN[self.name]
+        if self.name == "kl":
+            _check_kl_domain(source, target)
+        self.maps = _standard(source), _standard(target)
+        self.origin = tuple(np.array([standard.origin]) for standard in self.maps)
+        self.products: list[tuple[ValueMap, ValueMap]] | None = None
+        grid = [values if listed else np.union1d(values, np.linspace(*values[[0, -1]], 8)) for values in (source, target)]
+        self.scale = 1.0
+        table = self.gain(*np.meshgrid(*grid, indexing="ij"))
+        if self.name == "square":
+            self.scale, self.products = 2 * self.maps[0].scale * self.maps[1].scale, [self.maps]
+        elif self.name == "kl":
+            logarithm = Affine(target[0], float(np.log(target[-1] / target[0])) or 1.0, logarithmic=True)
+            self.scale, self.products = self.maps[0].scale * logarithm.scale, [(self.maps[0], logarithm)]
+        else:
+            self.scale = float(abs(table).max()) or 1.0
+            self.products = _expand(table / self.scale, source, target) if listed else None
+
+    @property
+    def built_in(self) -> bool:
+        """Built-in losses are never negative, and do not change when both signs do."""
+        return self.name != "function"
+
+    def __call__(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        x, y = x.astype(np.float64, copy=False), y.astype(np.float64, copy=False)
+        try:
+            with np.errstate(all="ignore"):
+                result = self._function(x, y) if self.built_in else self._function(*np.broadcast_arrays(x, y))
+        except (TypeError, ValueError) as error:
+            raise ProblemError(f"The loss must work element by element on two NumPy arrays, but: {error}") from error
+        if np.shape(result) != np.broadcast_shapes(x.shape, y.shape):
+            raise ProblemError(f"The loss must return one value for each pair, but returned shape {np.shape(result)}.")
+        if not np.isfinite(result).all():
+            at = np.argmin(np.isfinite(result))
+            first, second = (side.flat[at] for side in np.broadcast_arrays(x, y))
+            raise ProblemError(f"The {self.name} loss is {result.flat[at]} between the values {first} and {second}.")
+        return result.astype(np.float64, copy=False)
+
+    def apart(self, values: np.ndarray, side: int) -> np.ndarray:
+        """What each value of the source (side 0) or target (side 1) adds to L(a, b), whatever it meets."""
+        a, b = self.origin
+        return (self(a, values) if side else self(values, b)) - self(a, b)
+
+    def gain(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return (self.apart(x, 0) + self.apart(y, 1) + self(*self.origin) - self(x, y)) / self.scale
+
+
+def _standard(values: np.ndarray) -> Affine:
+    origin = float(np.clip(0.0, values[0], values[-1]))
+    return Affine(origin, float(abs(values - origin).max()) or 1.0)
+
+
+def _expand(table: np.ndarray, source: np.ndarray, target: np.ndarray) -> list[tuple[ValueMap, ValueMap]]:
+    left, strengths, right = np.linalg.svd(table, full_matrices=False)
+    count = max(1, np.count_nonzero(strengths > 1e-12))
+    return [(Lookup(source, left[:, n] * strengths[n]), Lookup(target, right[n])) for n in range(count)]
+
+
+def _check_kl_domain(source: np.ndarray, target: np.ndarray) -> None:
+    if source[0] < 0:
+        raise ProblemError(f"The KL loss needs a source without negative values, but it holds {source[0]:g}.")
+    if target[0] <= 0:
+        held = "zeros (a sparse tensor's missing entries count)" if target[0] == 0 else f"the negative value {target[0]:g}"
+        raise ProblemError(
+            f"The KL loss needs a positive target, but it holds {held}. Add a constant to it, or use loss='square'."
+        )

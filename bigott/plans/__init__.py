@@ -1,0 +1,1 @@
+"""Couplings that can push, sample and factor themselves."""

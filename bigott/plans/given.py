@@ -1,0 +1,142 @@
+"""Weights, pairs and plans as users give them, checked."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from scipy.sparse import csr_array
+
+from bigott.errors import ProblemError
+from bigott.plans.base import Plan
+from bigott.plans.dense import DensePlan
+from bigott.plans.items import Items
+from bigott.plans.polytope import Polytope
+from bigott.plans.sparse import SparsePlan
+from bigott.tensors.convert import is_instance
+
+
+def make_polytope(name: str, source: Items, target: Items, weights: Any, known: Any, forbidden: Any) -> Polytope:
+    if weights is not None and not (isinstance(weights, tuple | list) and len(weights) == 2):
+        raise ProblemError(f"The weights of plan {name!r} must be a pair: (source weights, target weights).")
+    p, q = weights or (None, None)
+    mass = min(len(source), len(target))
+    source = _weighted(source, p, mass, f"source weights of plan {name!r}")
+    target = _weighted(target, q, mass, f"target weights of plan {name!r}")
+    polytope = Polytope(name, source, target)
+    barred = _pairs(forbidden, polytope, "forbidden")
+    polytope = Polytope(name, source, target, _known_mass(_pairs(known, polytope, "known"), barred, polytope), barred)
+    if barred is not None:
+        polytope.complete(np.empty(0, int), np.empty(0, int), np.empty(0))  # Refuses at once if no plan is left.
+    return polytope
+
+
+def _weighted(items: Items, given: Any, mass: int, what: str) -> Items:
+    try:
+        weights = items.weights if given is None else items.arrange(given, what, missing=np.nan).astype(float)
+    except ProblemError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise ProblemError(f"The {what} must be numbers: {error}") from error
+    bad = np.flatnonzero(~np.isfinite(weights) | (weights < 0))
+    if len(bad):
+        fault = "negative" if weights[bad[0]] < 0 else "missing or not finite"
+        raise ProblemError(f"The {what} are {fault} for item {items.names(bad)[0]}: {weights[bad[0]]}.")
+    if not weights.any():
+        raise ProblemError(f"The {what} are all 0.")
+    weights = weights / weights.max()
+    return replace(items, weights=weights * (mass / weights.sum()))
+
+
+def _pairs(pairs: Any, polytope: Polytope, kind: str) -> csr_array | None:
+    if pairs is None:
+        return None
+    what = f"{kind} pairs of plan {polytope.name!r}"
+    if is_instance(pairs, "pandas", "DataFrame"):
+        pairs = pairs.iloc[:, :2].astype(object).to_numpy()
+    table = np.array(list(pairs.items() if isinstance(pairs, Mapping) else pairs), dtype=object)
+    if not table.size:
+        return None
+    if table.ndim != 2 or table.shape[1] != 2:
+        raise ProblemError(f"The {what} must be rows of (source, target), not an array of shape {table.shape}.")
+    at = polytope.source.positions(table[:, 0], what), polytope.target.positions(table[:, 1], what)
+    return csr_array((np.ones(len(table), bool), at), shape=polytope.shape).astype(float)
+
+
+def _known_mass(pairs: csr_array | None, forbidden: csr_array | None, polytope: Polytope) -> csr_array | None:
+    """Each known pair gets all that the lighter of its items has, shared equally if that item is in several."""
+    if pairs is None:
+        return None
+    source, target = polytope.source, polytope.target
+    if forbidden is not None and len((clash := pairs.multiply(forbidden).nonzero())[0]):
+        pair = f"({source.names(clash[0])[0]}, {target.names(clash[1])[0]})"
+        raise ProblemError(f"The pair {pair} of plan {polytope.name!r} is both known and forbidden.")
+    rows, columns = pairs.nonzero()
+    mass = np.minimum(source.weights[rows] / pairs.sum(1)[rows], target.weights[columns] / pairs.sum(0)[columns])
+    return csr_array((mass[mass > 0], (rows[mass > 0], columns[mass > 0])), shape=pairs.shape)
+
+
+def given_plan(given: Any, polytope: Polytope, own_marginals: bool) -> Plan:
+    """A plan with the polytope's mass, from a plan, a matrix, a matching or the word "same".
+
+    With `own_marginals` its row and column sums become its weights. Otherwise they must equal the polytope's.
+    """
+    matrix = _given_matrix(given, polytope)
+    values = matrix if isinstance(matrix, np.ndarray) else matrix.data
+    if not np.isfinite(values).all() or (values < 0).any() or not values.any():
+        raise ProblemError(f"Plan {polytope.name!r} must be finite and not negative, with some mass.")
+    matrix = matrix * float(polytope.mass / values.sum(dtype=float))
+    sides = []
+    for items, sums in (polytope.source, matrix.sum(1, dtype=float)), (polytope.target, matrix.sum(0, dtype=float)):
+        if not own_marginals and abs(sums - items.weights).sum() > 1e-5 * polytope.mass:
+            raise ProblemError(f"The row and column sums of plan {polytope.name!r} differ from the weights given.")
+        sides.append(replace(items, weights=sums))
+    return DensePlan(matrix, *sides) if isinstance(matrix, np.ndarray) else SparsePlan(matrix, *sides)
+
+
+def _given_matrix(given: Any, polytope: Polytope) -> np.ndarray | csr_array:
+    (n, m), name = polytope.shape, polytope.name
+    if isinstance(given, str):
+        given = _same_items(given, polytope)
+    matrix = _renumbered(given, polytope) if isinstance(given, Plan) else given
+    if not scipy.sparse.issparse(matrix):
+        matrix = np.asarray(matrix)
+        if matrix.shape == (n,) and matrix.dtype.kind in "iu":
+            if matrix.min() < -1 or matrix.max() >= m:
+                raise ProblemError(f"The matching for plan {name!r} must hold positions below {m}, or -1 for none.")
+            rows = np.flatnonzero(matrix >= 0)
+            matrix = csr_array((polytope.source.weights[rows], (rows, matrix[rows])), shape=(n, m))
+    if matrix.shape != (n, m) or matrix.dtype.kind not in "biuf":
+        raise ProblemError(
+            f"Plan {name!r} must be a {n} x {m} matrix of numbers or {n} target positions, "
+            f"not {matrix.dtype} of shape {matrix.shape}."
+        )
+    if isinstance(matrix, np.ndarray) and np.count_nonzero(matrix) > 4 * (n + m):
+        return np.ascontiguousarray(matrix, np.float32 if matrix.dtype == np.float32 else np.float64)
+    matrix = csr_array(matrix, dtype=float, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def _same_items(word: str, polytope: Polytope) -> np.ndarray:
+    if word != "same":
+        raise ProblemError(f"Plan {polytope.name!r} is given as {word!r}. The only such word is 'same'.")
+    n, m = polytope.shape
+    if n != m:
+        raise ProblemError(f"Plan {polytope.name!r} cannot be 'same': the source has {n} items and the target {m}.")
+    return polytope.target.positions(polytope.source.names(np.arange(n)), f"source items of plan {polytope.name!r}")
+
+
+def _renumbered(plan: Plan, polytope: Polytope) -> np.ndarray | csr_array:
+    """A plan from another run follows its ids, which may lie at other positions here."""
+    matrix = plan.matrix
+    for axis, (old, new) in enumerate(((plan.source, polytope.source), (plan.target, polytope.target))):
+        if old.ids is not None and new.ids is not None and not np.array_equal(old.ids, new.ids):
+            at = new.positions(old.ids, f"items of plan {polytope.name!r}")
+            move = csr_array((np.ones(len(old)), (at, np.arange(len(old)))), shape=(len(new), len(old)))
+            matrix = matrix @ move.T if axis else move @ matrix
+    return matrix

@@ -1,0 +1,42 @@
+"""Plans held as their non-zero entries."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bigott.plans.base import Plan
+from bigott.plans.ragged import from_rows, row_numbers, with_values
+
+
+class SparsePlan(Plan):
+    matrix: csr_array
+
+    def to_dense(self) -> np.ndarray:
+        return self.matrix.toarray()
+
+    def to_sparse(self) -> csr_array:
+        return self.matrix
+
+    def heaviest(self, count: int) -> csr_array:
+        rows = row_numbers(self.matrix)
+        order = np.lexsort((-self.matrix.data, rows))
+        kept = order[np.arange(len(rows)) - self.matrix.indptr[rows] < count]
+        return from_rows(rows[kept], self.matrix.indices[kept], self.matrix.data[kept], self.shape)
+
+    def _like(self, values: np.ndarray) -> csr_array:
+        return with_values(self.matrix, self.matrix.data.astype(values.dtype, copy=False))
+
+    def push(self, values: np.ndarray) -> np.ndarray:
+        return self._like(values).T @ values
+
+    def pull(self, values: np.ndarray) -> np.ndarray:
+        return self._like(values) @ values
+
+    def sample(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        running = np.concatenate([[0.0], np.cumsum(self.matrix.data)])
+        first, last = self.matrix.indptr[rows], self.matrix.indptr[rows + 1]
+        mass = running[last] - running[first]
+        at = np.searchsorted(running, running[first] + mass * rng.random(len(rows)), side="right") - 1
+        # An empty row draws any column, with no mass.
+        return np.append(self.matrix.indices, np.int32(0))[np.minimum(at, last - 1)], mass

@@ -1,0 +1,87 @@
+"""Mirror descent on a sparse plan. Each row keeps its best few columns, and any column with enough gain can join them.
+
+A row may hold back mass for the columns that it does not list, so such a plan falls short of its marginals until it is
+completed. What is held back counts for nothing in the next gain, so that only well-founded pairs spread their influence.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bigott.execution.threads import over_rows
+from bigott.gradients.gain import Gain
+from bigott.kernels.selection import Ranking, project_candidates
+from bigott.kernels.sinkhorn import distances
+from bigott.plans.base import Plan
+from bigott.plans.polytope import Polytope
+from bigott.plans.ragged import from_padded, from_rows, row_numbers, with_values
+from bigott.solvers.signatures import Signatures
+from bigott.solvers.state import Candidates, Move
+
+F = np.float32
+
+WIDTH = 16
+STEP = 12.0
+KEEP = 0.5
+LEAST = 0.02
+BG = 1.0
+DENSE_STEP = 4.0
+
+
+def start_sparse(polytope: Polytope, signatures: Signatures, given: Plan | None, carried: int) -> tuple[Plan, Candidates]:
+    from scipy.spatial import KDTree
+
+    (n, m), source, target = polytope.shape, signatures.source, signatures.target
+    width = min(WIDTH, m)
+    tree = KDTree(target)
+    nearest = over_rows(lambda rows: tree.query(source[rows], range(1, width + 1), eps=1)[1], n, 10_000 * n)
+    columns = np.concatenate(nearest).astype(np.int32)
+    some = target[:: max(1, m // 128)]
+    elsewhere = np.log(BG * np.exp(-distances(source, some)).mean(1, dtype=float) * m + 1e-9)
+    track = Candidates(columns, np.zeros((n, width), F), np.ones(m), elsewhere, source, target)
+    bonus = from_padded(columns, np.full((n, width), 1e-6, F), columns >= 0, m)
+    if given is not None:
+        heaviest = given.heaviest(width)
+        share = heaviest.data / np.maximum(polytope.source.weights, 1e-30)[row_numbers(heaviest)]
+        bonus += with_values(heaviest, np.log1p(m * share) + STEP * share)
+    plan, track, _, _ = _advance(polytope, track, Gain(polytope.shape), 0.0, None, bonus, carried)
+    return plan, track
+
+
+def step_sparse(polytope: Polytope, plan: Plan, track: Candidates, gain: Gain, signatures: Signatures, carried: int) -> Move:
+    bonus = from_padded(track.columns, KEEP * track.evidence, track.columns >= 0, polytope.shape[1])
+    if gain.sparse and signatures.energies is not None:
+        step, energies = STEP, signatures.energies
+    else:
+        gain, spread = gain.centred()
+        step, energies = DENSE_STEP / max(spread, 1e-30), None
+    moved, track, sharpness, gains = _advance(polytope, track, gain, step, energies, bonus, carried)
+    return Move(moved, track, float(plan.matrix.multiply(gains).sum()), sharpness)
+
+
+def _advance(
+    polytope: Polytope,
+    track: Candidates,
+    gain: Gain,
+    step: float,
+    energies: tuple[np.ndarray, np.ndarray] | None,
+    bonus: csr_array,
+    carried: int,
+) -> tuple[Plan, Candidates, float, csr_array]:
+    (p, q), m = polytope.free, polytope.shape[1]
+    if polytope.known is not None:
+        bonus = bonus + 1e-6 * polytope.known
+    if polytope.forbidden is not None:
+        bonus = bonus - np.inf * polytope.forbidden
+    signatures = track.source_signature, track.target_signature
+    bias = np.where(q > 0, np.log(track.scaling), -np.inf).astype(F)
+    ranking = Ranking(step, bias, *(energies or (np.empty(0, F),) * 2), *signatures)
+    columns, evidence, listed, _ = gain.select(ranking, track.columns.shape[1], bonus)
+    scaling = track.scaling.copy()
+    mass = project_candidates(columns, evidence, signatures, track.elsewhere, (p, q), scaling, 10)
+    share = mass / np.maximum(np.minimum(p[:, None], q[columns]), 1e-30)
+    sharpness = float((mass * share).sum() / max(p.sum(), 1e-30))
+    least = LEAST * float(share.max()) if carried >= mass.shape[1] else np.maximum(np.sort(share)[:, [-carried]], LEAST * share.max())
+    plan = polytope.plan(from_padded(columns, mass, (share >= least) & (mass > 0), m))
+    return plan, track._replace(columns=columns, evidence=evidence, scaling=scaling), sharpness, with_values(bonus, listed)

@@ -1,0 +1,62 @@
+"""All that a solve remembers between steps."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from bigott.gradients.objective import Value
+from bigott.kernels.simplex import Basis
+from bigott.plans.base import Plan
+from bigott.result import Record
+
+
+class Logits(NamedTuple):
+    """A dense plan's logarithm is logits + shift, up to a constant in each row."""
+
+    logits: np.ndarray
+    shift: np.ndarray
+    step: np.ndarray
+
+
+class Candidates(NamedTuple):
+    """A sparse plan's columns in each row, and what its logits are made from."""
+
+    columns: np.ndarray
+    evidence: np.ndarray
+    scaling: np.ndarray
+    elsewhere: np.ndarray
+    source_signature: np.ndarray
+    target_signature: np.ndarray
+
+
+Track = Logits | Candidates | Basis
+
+
+class Move(NamedTuple):
+    plan: Plan
+    track: Track
+    gained: float
+    """The inner product of the gain with the plan before the move."""
+    sharpness: float
+    """Near 0 for a plan that is spread out, and 1 for a matching."""
+
+
+@dataclass(frozen=True)
+class State:
+    attempt: int = 0
+    phase: str = "start"
+    """One attempt goes through "start", "explore", "finish" and "judge"."""
+    steps: int = 0
+    """Steps taken in this phase."""
+    plans: dict[str, Plan] = field(default_factory=dict)
+    tracks: dict[str, Track] = field(default_factory=dict)
+    history: tuple[Record, ...] = ()
+    settled: bool = True
+    """Whether this attempt's last phase ended by itself rather than at its limit."""
+    best: dict[str, Plan] = field(default_factory=dict)
+    best_value: Value = Value(math.inf)
+    best_settled: bool = False
