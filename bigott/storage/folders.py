@@ -66,7 +66,7 @@ class Folder:
         """The bytes of a file, or None if it is absent."""
         with (self / name)._access("read") as (system, path):
             try:
-                return system.cat_file(path)
+                return Path(path).read_bytes() if self.local else system.cat_file(path)
             except (FileNotFoundError, NotADirectoryError):
                 return None
 
