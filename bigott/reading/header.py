@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -74,20 +75,36 @@ def _refuse_data_above(name: str, above: list[Record], header: Record, below: li
             )
 
 
-def find_header(name: str, records: list[Record], width: int, names: Names, header: bool | None) -> int | None:
-    """The place of the header among the first records, or None. What comes before it is a title."""
+def _likeliest(records: list[Record], width: int | None) -> int:
+    """Where a header would be, going by the shape of the rows alone."""
+    top = records[:_MOST_TITLE_ROWS]
+    if width is not None:
+        # pandas leaves the name of its index column empty.
+        return next((place for place, row in enumerate(top) if all(row.cells[1:width]) and row.filled >= width), 0)
+    words = len(list(itertools.takewhile(lambda row: not any(map(_numeric, row.cells)), top)))
+    return words - 1 if words and _tops_numbers(top[words - 1], records[words:]) else 0
+
+
+def find_header(name: str, records: list[Record], width: int | None, names: Names, header: bool | None) -> int | None:
+    """The place of the header among the first records, or None. What comes before it is a title.
+
+    `width` is None where rows may have any length.
+    """
     if header is False:
         return None
-    top = list(enumerate(records[:_MOST_TITLE_ROWS]))
-    # pandas leaves the name of its index column empty.
-    full = [place for place, row in top if all(row.cells[1:width]) and row.filled >= width]
+    top = enumerate(records[:_MOST_TITLE_ROWS])
     named = next((place for place, row in top if _is_named(row, records[place + 1 :], names)), None)
-    place = named if named is not None else full[0] if full else 0
+    place = named if named is not None else _likeliest(records, width)
     row, below = records[place], records[place + 1 :]
     if not (header or names.wanted):
         if named is None and _looks_like_data(row, below):
             return None
         if _recurs(row, below) if named is not None else not _tops_numbers(row, below):
             raise _undecided(name, row)
+    elif place and named is None and not names.wanted and _looks_like_data(row, below):
+        raise DataError(
+            f"{name}, line {row.line}: this is the first full row, and it looks like data. Give "
+            f"{option('skip', row.line - 1)}, with {option('header', False)} unless it is the header."
+        )
     _refuse_data_above(name, [above for above in records[:place] if above.filled > 1], row, below)
     return place

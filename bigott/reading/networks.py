@@ -148,6 +148,7 @@ class Hyperedges(Reader):
                     f"The limit is {largest:,} at order {order}; a lower {option('order')} allows more."
                 )
             self.summary.rows += int(np.count_nonzero(sizes))
+            self.summary.tallies["hyperedges of one member, kept"] += int(np.count_nonzero(sizes == 1))
             self.summary.tallies["members named twice in a hyperedge, counted once"] += len(rows) - len(members)
             for size in np.unique(sizes[sizes > 0]):
                 yield from self._tuples(members[sizes[owners] == size].reshape(-1, size))

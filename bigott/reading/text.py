@@ -40,7 +40,7 @@ class TextTable(Table):
         regular = [record.filled for record in records if len(record.cells) == self._fields]
         self.width = max(record.filled for record in records) if ragged else max(regular)
         records = [record for record in records if self._is_row(record)]
-        header = find_header(name, records, min(self.width, 2) if ragged else self.width, names, options.header)
+        header = find_header(name, records, None if ragged else self.width, names, options.header)
         self.names, self._sample = None, records
         if header is not None:
             self._take_header(records, header)

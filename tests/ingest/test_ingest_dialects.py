@@ -131,6 +131,21 @@ def test_ambiguous_and_malformed_files(tmp_path, text, message):
         read(tmp_path, text, kind="edges")
 
 
+@pytest.mark.parametrize("top", ["Contacts\n\n", "members\n", "Contacts,,\nfirst,second\n"])
+@pytest.mark.parametrize("header", [None, True])
+def test_words_above_numbered_hyperedges_are_not_members(tmp_path, top, header):
+    rows = "5\n" + SAMPLES["hyperedges"]
+    expected = cells(read(tmp_path, rows, kind="hyperedges"))
+    assert cells(read(tmp_path, top + rows, kind="hyperedges", header=header)) == expected
+
+
+def test_a_row_of_data_is_never_taken_for_the_header_that_was_promised(tmp_path):
+    tensor = read(tmp_path, "members\nann,bob\ncy,dee\n", kind="hyperedges", header=True)
+    assert list(tensor.ids(0)) == ["ann", "bob", "cy", "dee"]
+    with pytest.raises(DataError, match=r"line 2: .* looks like data.*--skip 1"):
+        read(tmp_path, "x,y,\n1,2,3\n2,1,4\n", kind="edges", header=True)
+
+
 @pytest.mark.parametrize("separator", [",", " "])
 @pytest.mark.parametrize(("row", "message"), [("1,2", "has 2"), ("1,2,3,4", "has 4"), ("1,2,x", "not a number")])
 def test_a_bad_row_deep_in_a_file_is_named_by_its_line(tmp_path, separator, row, message):
