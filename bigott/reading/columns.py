@@ -127,12 +127,16 @@ def _default(table: Table, roles: Roles) -> Choice:
     free = list(range(1 if table.names and not table.names[0] else 0, table.width))
     choice = _told_by_name(table, roles, free, (*roles.required, *roles.optional))
     missing = sum(role not in dict(choice) for role in roles.required)
-    if roles.required and not missing:
-        return choice
     if len(free) - len(choice) < missing:
         # Beside a loser, the winner is an option and not a second mention of one.
-        choice = [(role, place) for role, place in choice if role != "choice"]
-    return _fill(table, roles, choice, [place for place in free if place not in {taken for _, taken in choice}])
+        choice = [("closer" if role == "choice" else role, place) for role, place in choice]
+    if roles.required and set(roles.required) <= set(dict(choice)):
+        return choice
+    choice = _fill(table, roles, choice, [place for place in free if place not in {taken for _, taken in choice}])
+    places = [place for required in roles.required for role, place in choice if role == required]
+    if places != sorted(places):  # The named columns show that the order is not the usual one.
+        raise unclear(table, roles)
+    return choice
 
 
 def choose_columns(table: Table, roles: Roles, request: Request | None) -> Choice:

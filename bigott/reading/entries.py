@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bigott.errors import DataError
-from bigott.reading.columns import Choice, Roles
+from bigott.reading.columns import Choice, Roles, unclear
 from bigott.reading.dialect import NUMBER
 from bigott.reading.external_sort import Layout
 from bigott.reading.options import option
@@ -86,6 +86,9 @@ class GeneralEntries(Reader):
         if "value" in dict(choice):
             if self.options.values is False:
                 choice = sorted((("index", place) for _, place in choice), key=lambda pair: pair[1])
+            elif self.request is None and self.options.axes is None and choice[0][1] < choice[-1][1] < choice[-2][1]:
+                # What follows both the indices and the value is as likely a remark as one more index.
+                raise unclear(table, self.roles)
         elif self._last_is_value(table, choice):
             choice[-1] = ("value", choice[-1][1])
         check_shape(table.name, (1,) * sum(role == "index" for role, _ in choice), self.options.axes)
