@@ -24,6 +24,7 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     add("--directed", action="store_const", const=True, help="edges: keep each as it is written (the default)")
     add("--undirected", action="store_const", const=False, dest="directed", help="edges: add the reverse of each")
     add("--bin-width", metavar="WIDTH", help="edges: the width of a bin of the time column, such as 3600, 15min or 1d")
+    add("--time-format", metavar="FORMAT", help="edges: for times not in ISO 8601, such as '%%d/%%m/%%Y %%H:%%M'")
     add("--order", type=int, help="hyperedges: the number of axes (default: 3)")
     add("--values", action=either, help="entries: whether the last column is a value")
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -16,7 +18,7 @@ from bigott.reading.options import option
 _GROUPED = {".": r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$", ",": r"^[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$"}
 _ZONED = r":\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)$"
 _NOT_A_NUMBER = f"is not a number. If the column holds something else, say which is which with {option('columns')}"
-_NOT_A_TIME = "is not a time. Write times as numbers, or as in 2024-01-31 or 2024-01-31 13:45:00"
+_NOT_A_TIME = f"is not a time such as 2024-01-31 13:45:00. Give a {option('time_format')} such as '%d/%m/%Y %H:%M'"
 
 
 def flags(mask: pa.Array) -> np.ndarray:
@@ -149,8 +151,21 @@ def is_dated(cells: Cells) -> bool:
     return pa.types.is_timestamp(cells.array.type) or pa.types.is_date(cells.array.type)
 
 
-def seconds(cells: Cells) -> np.ndarray:
+def _formatted_seconds(cells: Cells, time_format: str) -> np.ndarray:
+    texts = cells.cast(cells.filled(), pa.large_string(), _NOT_A_TIME).to_pandas()
+    try:
+        # Arrow's strptime would read the 31st of February as a day in March.
+        times = pd.to_datetime(texts, format=time_format, errors="coerce", utc=True)
+    except (ValueError, re.error) as error:
+        raise DataError(f"time_format={time_format!r} is not a strptime format: {error}") from error
+    cells.refuse(times.isna().to_numpy(), f"is not a time in the format {time_format!r}")
+    return (times - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds().to_numpy()
+
+
+def seconds(cells: Cells, time_format: str | None) -> np.ndarray:
     """Dates and times as seconds since 1970. Those without a zone are taken as UTC."""
+    if time_format is not None:
+        return _formatted_seconds(cells, time_format)
     zoned = is_text(cells.filled()) and pc.match_substring_regex(cells.array[:1], _ZONED)[0].as_py()
     fine = is_text(cells.array) and pc.any(pc.match_substring_regex(cells.array, r"\.\d{7}")).as_py()
     times = cells.cast(cells.array, pa.timestamp("ns" if fine else "us", "UTC" if zoned else None), _NOT_A_TIME)

@@ -108,7 +108,7 @@ def ingest(
         Called with the `Summary`. By default the summary is printed wherever progress bars show.
     **reading
         For text: `header`, `skip`, `separator`, `decimal`, `comment` and `encoding`. For .npz files: `array`.
-        For triplets: `coding`. For edges: `directed` and `bin_width`. For hyperedges: `order`.
+        For triplets: `coding`. For edges: `directed`, `bin_width` and `time_format`. For hyperedges: `order`.
         For entries: `values` and `axes`. docs/inputs.md describes each.
     """
     options, budget, summary = Options(columns=columns, **reading), memory_budget(memory), Summary()

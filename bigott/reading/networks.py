@@ -45,12 +45,19 @@ def _bin_width(width: float | str) -> float:
 class Edges(Reader):
     kind = "edges"
     roles = Roles(("source", "target"), ("layer", "time", "weight"), "weight")
-    takes = ("directed", "bin_width", "decimal")
+    takes = ("directed", "bin_width", "time_format", "decimal")
 
     def __init__(self, options: Options, budget: int, summary: Summary) -> None:
         super().__init__(options, budget, summary)
         self._width = 0.0 if options.bin_width is None else _bin_width(options.bin_width)
         self._dated: bool | None = None
+        if options.time_format and not self._width:
+            raise DataError(f"A time format was given without a {option('bin_width')}. Give both, or neither.")
+
+    @property
+    def _seconds_assumed(self) -> bool:
+        """Whether the width has a unit, and the times have none."""
+        return self._dated is False and str(self.options.bin_width).strip()[-1].isalpha()
 
     @property
     def axes(self) -> str:
@@ -71,11 +78,9 @@ class Edges(Reader):
 
     def _bins(self, cells: Cells) -> Cells:
         if self._dated is None:
-            self._dated = is_dated(cells)
-            if not self._dated and str(self.options.bin_width).strip()[-1].isalpha():
-                self.summary.note("the times are plain numbers, and were taken as seconds")
+            self._dated = bool(self.options.time_format) or is_dated(cells)
         with np.errstate(over="ignore"):
-            bins = (seconds(cells) if self._dated else self.numbers(cells)) / self._width
+            bins = (seconds(cells, self.options.time_format) if self._dated else self.numbers(cells)) / self._width
         cells.refuse(np.abs(bins) >= 2.0**53, "is too large for this bin width")
         # The time 0.3 starts a bin of width 0.1, though the quotient falls just short of 3.
         bins = np.floor(bins + 2 * np.spacing(np.abs(bins)) * (not self._width.is_integer()))
@@ -102,6 +107,14 @@ class Edges(Reader):
         layout = super().layout()
         if not self._width:
             return layout
+        if self._seconds_assumed:
+            # A spreadsheet may save dates as numbers of days.
+            if layout.shape[-1] == 1:
+                raise DataError(
+                    "The times are plain numbers, and as seconds they all fall in one bin. "
+                    f"Give the {option('bin_width')} as a plain number in their own unit."
+                )
+            self.summary.note("the times are plain numbers, and were taken as seconds")
         *ids, bins = layout.ids or ()
         return dataclasses.replace(layout, ids=[*ids, self._bin_starts(np.asarray(bins))])
 

@@ -41,12 +41,15 @@ class Options:
     coding: str | None = None
     directed: bool | None = None
     bin_width: float | str | None = None
+    time_format: str | None = None
     order: int | None = None
 
     def __post_init__(self) -> None:
         for name, allowed in (("decimal", (".", ",")), ("coding", CODINGS)):
             if getattr(self, name) not in (None, *allowed):
                 raise DataError(f"{name}={getattr(self, name)!r} is not one of {', '.join(map(repr, allowed))}.")
+        if self.time_format is not None and "%" not in self.time_format:
+            raise DataError(f"time_format={self.time_format!r} is not a strptime format, such as '%d/%m/%Y'.")
         if self.skip is not None and self.skip < 0:
             raise DataError(f"skip={self.skip} is negative. Give the number of lines to pass over.")
 

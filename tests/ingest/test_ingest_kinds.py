@@ -99,6 +99,20 @@ def test_time_bins(tmp_path, times, width, bins):
     assert cells(tensor) == {("1", "2", start): count for start, count in bins.items()}
 
 
+@pytest.mark.parametrize(
+    ("time", "time_format"),
+    [
+        ("01/02/2024 23:59", "%d/%m/%Y %H:%M"),
+        ("2/1/2024", "%m/%d/%Y"),
+        ("1 Feb 2024", "%d %b %Y"),
+        ("20240201", "%Y%m%d"),
+    ],
+)
+def test_times_in_a_given_format(tmp_path, time, time_format):
+    tensor = read(tmp_path, f"src,dst,time\n1,2,{time}\n", kind="edges", bin_width="1d", time_format=time_format)
+    assert cells(tensor) == {("1", "2", "2024-02-01T00:00:00.000"): 1}
+
+
 def test_typed_times():
     frame = pd.DataFrame(
         {"src": [1, 1], "dst": [2, 2], "time": pd.to_datetime(["2024-01-31 10:00", "2024-01-31 11:00"])}
@@ -173,7 +187,16 @@ def test_repeats_add_up_without_overflow():
         ("src,dst,time\n1,2,3\n", {"kind": "edges"}, "--bin-width"),
         ("1,2\n", {"kind": "edges", "bin_width": 5}, "no time column"),
         ("1,2,3\n", {"kind": "edges", "bin_width": "0h"}, "not a width"),
-        ("src,dst,time\n1,2,01/02/2024\n", {"kind": "edges", "bin_width": "1d"}, "line 2: .* not a time"),
+        (
+            "src,dst,time\n1,2,01/02/2024\n",
+            {"kind": "edges", "bin_width": "1d"},
+            "line 2: .* not a time.*--time-format",
+        ),
+        ("1,2,31.02.24\n", {"kind": "edges", "bin_width": "1d", "time_format": "%d.%m.%y"}, "line 1: .* in the format"),
+        ("1,2,3\n", {"kind": "edges", "bin_width": "1d", "time_format": "%Q"}, "not a strptime format"),
+        ("1,2,3\n", {"kind": "edges", "bin_width": "1d", "time_format": "mixed"}, "not a strptime format"),
+        ("1,2,3\n", {"kind": "edges", "time_format": "%Y"}, "without a bin_width"),
+        ("1,2,45322\n1,2,45355\n", {"kind": "edges", "bin_width": "1d"}, "all fall in one bin"),
         ("1,2\n", {"kind": "edges", "columns": [1, 2]}, "no column 2.* count from 0"),
         ("1,2\n", {"kind": "edges", "columns": [1, 1]}, "which is which"),
         ("1,2\n", {"kind": "edges", "columns": "0,sink=1"}, "no role 'sink'"),
