@@ -16,6 +16,8 @@ from bigott.errors import DataError
 from bigott.reading.options import option
 
 _GROUPED = {".": r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$", ",": r"^[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$"}
+_SPACE = "[ \u00a0\u202f]"
+_SPACE_GROUPED = rf"^[+-]?[1-9]\d{{0,2}}({_SPACE}\d{{3}})+([.,]\d*)?$"
 _ZONED = r":\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)$"
 _NOT_A_NUMBER = f"is not a number. If the column holds something else, say which is which with {option('columns')}"
 _NOT_A_TIME = f"is not a time such as 2024-01-31 13:45:00. Give a {option('time_format')} such as '%d/%m/%Y %H:%M'"
@@ -100,6 +102,15 @@ def _any(mask: pa.Array) -> bool:
     return bool(pc.any(mask).as_py())
 
 
+def _plainly_written(texts: pa.Array) -> pa.Array:
+    """Numbers without the minus sign and the spaces between thousands that some locales write."""
+    if np.frombuffer(texts.buffers()[2], np.int8).min() > ord(" "):
+        return texts
+    texts = pc.replace_substring(texts, "\N{MINUS SIGN}", "-")
+    grouped = pc.match_substring_regex(texts, _SPACE_GROUPED)
+    return pc.if_else(grouped, pc.replace_substring_regex(texts, _SPACE, ""), texts)
+
+
 class Numbers:
     """Reads columns of numbers, and holds each file to one decimal mark.
 
@@ -125,7 +136,7 @@ class Numbers:
             self._mark = mark
 
     def _with_points(self, cells: Cells) -> pa.Array:
-        texts = cells.array
+        texts = _plainly_written(cells.array)
         if self._mark is None:
             self._settle_mark(cells)
         other = "." if self._mark == "," else ","

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Iterator
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +17,7 @@ from bigott.tensors.base import MAX_AXIS_LENGTH
 
 _SLICE = 2**14
 _ODDITY_LIMIT = 2**16
+_NUMERAL = re.compile(r"[+-]?\d+(\.\d+)?(e[+-]?\d{1,3})?")
 
 
 def natural_order(texts: pa.Array) -> np.ndarray:
@@ -23,6 +26,12 @@ def natural_order(texts: pa.Array) -> np.ndarray:
         return pc.sort_indices(texts).to_numpy()
     keys = pa.table({"value": texts.cast(pa.int64()), "text": texts})
     return pc.sort_indices(keys, [("value", "ascending"), ("text", "ascending")]).to_numpy()
+
+
+def _gist(text: str) -> str | Decimal:
+    """What is left of an id without the ways in which it may have been retyped."""
+    text = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+    return Decimal(text) if _NUMERAL.fullmatch(text) else text
 
 
 def _with_room(array: np.ndarray, size: int) -> np.ndarray:
@@ -82,10 +91,9 @@ class Vocabulary:
     def oddities(self) -> Iterator[str]:
         """Notes on ids that may be slips, in a table of modest size."""
         texts = sorted(self._texts().to_pylist()) if self.count <= _ODDITY_LIMIT else []
-        seen: dict[str, str] = {}
+        seen: dict[str | Decimal, str] = {}
         for text in texts:
-            key = unicodedata.normalize("NFKC", text).casefold().removesuffix(".0")
-            if (other := seen.setdefault(key, text)) != text:
+            if (other := seen.setdefault(_gist(text), text)) != text:
                 yield f"ids are kept as typed, so {other!r} and {text!r} are two items"
                 break
         words = [text for text in texts if not text.lstrip("-").isdecimal()]

@@ -95,6 +95,7 @@ def test_ids_are_kept_as_typed_and_gaps_make_no_items(tmp_path):
         ("1;2;1,234\n", {"decimal": ","}, {("1", "2"): 1.234}),
         ("1;2;1,234\n", {"decimal": "."}, {("1", "2"): 1234}),
         ("1;2;1.234,5\n2;1;1.000\n", {}, {("1", "2"): 1234.5, ("2", "1"): 1000}),
+        ("1;2;\u22121\u00a0200,5\n2;1;7 000\n", {}, {("1", "2"): -1200.5, ("2", "1"): 7000}),
         ("from,to\nzoë,b\n".encode("cp1252"), {"encoding": "cp1252"}, {("zoë", "b"): 1}),
     ],
 )
@@ -116,6 +117,7 @@ def test_awkward_files(tmp_path, text, options, expected):
         ("1;2;1.234\n", "line 1: .* thousands separator.*--decimal"),
         ("1;2;1,5\n2;3;1.5\n", "line 2: .* decimal mark ','"),
         ("1,2,1\n\n3,4,nan\n", "line 3: 'nan' .* not a finite number"),
+        ("1;2;3\n2;1;4 5\n", "line 2: '4 5' .* not a number"),
         ("1,2,1\n3,,1\n", "line 2: column 1 is empty"),
         ('from,to,note\n1,2,"open\n3,4,x\n5,6,y\n', "line 2: a quote is not closed"),
         ("from,to\nzoë,b\n".encode("cp1252"), "not utf-8 text.*--encoding"),
@@ -167,6 +169,13 @@ def test_likely_slips_in_ids_are_pointed_out(tmp_path):
     read(tmp_path, "1,2\n3,4\n5,6\n7,1.0\n8,NaN\n", kind="edges", report=summaries.append)
     assert "'1' and '1.0' are two items" in str(summaries[0])
     assert "items too: '1.0', 'NaN'" in str(summaries[0])
+
+
+@pytest.mark.parametrize(("one", "other"), [("1.00E+03", "1000"), ("007", "7"), ("Ann", "ann"), ("ann", "ann.")])
+def test_ids_that_look_alike_stay_apart_and_are_pointed_out(tmp_path, one, other):
+    summaries = []
+    assert read(tmp_path, f"from,to\n{one},{other}\n", kind="edges", report=summaries.append).shape == (2, 2)
+    assert f"{one!r} and {other!r} are two items" in str(summaries[0])
 
 
 @pytest.mark.parametrize("kind", SAMPLES)

@@ -59,6 +59,7 @@ FORMATS = {
 KINDS = {
     "triplets": ("anchor closer farther", {}),
     "odd-one-out": ("odd p q", {}),
+    "most-central": ("central p q", {}),
     "edges": ("source target weight", {"directed": False}),
     "hyperedges": ("p q r", {}),
     "ratings": ("user item rating", {}),
