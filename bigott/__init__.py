@@ -5,43 +5,67 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from bigott.errors import BigottError, BudgetError, ConvergenceWarning, DataError, ProblemError, StoreError
+from bigott.errors import (
+    BigottError,
+    BudgetError,
+    ConvergenceWarning,
+    DataError,
+    DeviceError,
+    EstimateWarning,
+    ProblemError,
+    StoreError,
+)
 
 if TYPE_CHECKING:
-    from bigott.api import align, explain, objective
+    from bigott.api.alignment import align, explain, objective
+    from bigott.api.inputs import save
     from bigott.plans.base import Plan
+    from bigott.problem.terms import ClassPenalty, Cost, Term
     from bigott.reading.files import ingest
     from bigott.reading.triplets import from_triplets
     from bigott.result import Result
     from bigott.storage.opening import open
+    from bigott.tensors.base import Tensor
 
 # Names load on first use, so that `import bigott` does not wait for Numba, Dask and Zarr.
 _HOMES = {
+    "ClassPenalty": "problem.terms",
+    "Cost": "problem.terms",
     "Plan": "plans.base",
     "Result": "result",
-    "align": "api",
-    "explain": "api",
+    "Tensor": "tensors.base",
+    "Term": "problem.terms",
+    "align": "api.alignment",
+    "explain": "api.alignment",
     "from_triplets": "reading.triplets",
     "ingest": "reading.files",
-    "objective": "api",
+    "objective": "api.alignment",
     "open": "storage.opening",
+    "save": "api.inputs",
 }
 
 __all__ = [
     "BigottError",
     "BudgetError",
+    "ClassPenalty",
     "ConvergenceWarning",
+    "Cost",
     "DataError",
+    "DeviceError",
+    "EstimateWarning",
     "Plan",
     "ProblemError",
     "Result",
     "StoreError",
+    "Tensor",
+    "Term",
     "align",
     "explain",
     "from_triplets",
     "ingest",
     "objective",
     "open",
+    "save",
 ]
 
 

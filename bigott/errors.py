@@ -21,5 +21,13 @@ class StoreError(BigottError):
     """A store cannot be read or written."""
 
 
+class DeviceError(BigottError):
+    """The GPU or the cluster that was asked for cannot be used."""
+
+
+class EstimateWarning(UserWarning):
+    """A value is an estimate from samples, because the exact one would take too long."""
+
+
 class ConvergenceWarning(UserWarning):
     """The solver stopped while the plans were still improving."""

@@ -61,7 +61,22 @@ class Lookup:
         return self.results[np.searchsorted(self.values, values)]
 
 
-ValueMap = Affine | Lookup
+@dataclass(frozen=True, eq=False)
+class Apart:
+    """`Loss.apart` for one side, in the units of the gain."""
+
+    loss: Loss
+    side: int
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return self.loss.apart(values, self.side) / self.loss.scale
+
+    @property
+    def parity(self) -> int:
+        return int(self.loss.built_in and not any(self.loss.origin))
+
+
+ValueMap = Affine | Lookup | Apart
 
 
 class Loss:
@@ -84,8 +99,11 @@ class Loss:
             _check_kl_domain(source, target)
         self.maps = _standard(source), _standard(target)
         self.origin = tuple(np.array([standard.origin]) for standard in self.maps)
+        self.apart_maps = Apart(self, 0), Apart(self, 1)
         self.products: list[tuple[ValueMap, ValueMap]] | None = None
-        grid = [values if listed else np.union1d(values, np.linspace(*values[[0, -1]], 8)) for values in (source, target)]
+        grid = [
+            values if listed else np.union1d(values, np.linspace(*values[[0, -1]], 8)) for values in (source, target)
+        ]
         self.scale = 1.0
         table = self.gain(*np.meshgrid(*grid, indexing="ij"))
         if self.name == "square":
@@ -141,7 +159,9 @@ def _check_kl_domain(source: np.ndarray, target: np.ndarray) -> None:
     if source[0] < 0:
         raise ProblemError(f"The KL loss needs a source without negative values, but it holds {source[0]:g}.")
     if target[0] <= 0:
-        held = "zeros (a sparse tensor's missing entries count)" if target[0] == 0 else f"the negative value {target[0]:g}"
+        held = (
+            "zeros (a sparse tensor's missing entries count)" if target[0] == 0 else f"the negative value {target[0]:g}"
+        )
         raise ProblemError(
             f"The KL loss needs a positive target, but it holds {held}. Add a constant to it, or use loss='square'."
         )

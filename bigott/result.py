@@ -32,6 +32,8 @@ class Result:
     status: str
     """Why the run ended: "converged", "max_iterations" or "interrupted"."""
     records: tuple[Record, ...]
+    term_weights: tuple[float, ...] = (1.0,)
+    """The weight that each term had, given or chosen."""
 
     @property
     def history(self) -> pd.DataFrame:

@@ -59,18 +59,29 @@ class Share:
 
 
 class Passes:
-    """Runs functions over tensors' chunks on Dask's threaded scheduler, and caches `cache` bytes of each tensor."""
+    """Runs functions over tensors' chunks on Dask's threaded scheduler."""
 
-    def __init__(self, cache: int = 0, workers: int = CPU_COUNT) -> None:
-        self.cache, self.workers = cache, workers
+    def __init__(self, workers: int = CPU_COUNT) -> None:
+        self.workers = workers
+        self._allowances: dict[Chunked, int] = {}
         self._shares: dict[Chunked, list[Share]] = {}
+
+    def allow(self, tensor: Chunked, size: int) -> None:
+        """Let `size` bytes of a stored tensor's chunks stay in memory between passes."""
+        self._allowances[tensor] = size
+
+    def close(self) -> None:
+        """Let go of the chunks that were kept."""
+        self._shares.clear()
 
     def shares(self, tensor: Chunked) -> list[Share]:
         if tensor not in self._shares:
             chunks = len(tensor.chunk_sizes)
             count = max(1, min(self.workers, chunks))
             ranges = (range(chunks * part // count, chunks * (part + 1) // count) for part in range(count))
-            self._shares[tensor] = [Share(tensor, numbers, self.cache // count) for numbers in ranges]
+            self._shares[tensor] = [
+                Share(tensor, numbers, self._allowances.get(tensor, 0) // count) for numbers in ranges
+            ]
         return self._shares[tensor]
 
     def run(self, jobs: Sequence[tuple[Chunked, Callable[[Share], T]]]) -> list[list[T]]:

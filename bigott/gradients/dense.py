@@ -3,33 +3,36 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from bigott.gradients.fibers import dense_fibers, dense_paired_gain, other_axes
+from bigott.gradients.fibers import along, dense_fibers, dense_paired_gain, other_axes, unfold
 from bigott.gradients.gain import Gain
 from bigott.gradients.operands import Operands
 from bigott.plans.base import Plan
 from bigott.plans.ragged import row_numbers
-from bigott.problem import FEATURES
+from bigott.problem.posed import FEATURES
 
 
 def dense_gain(operands: Operands, plans: Mapping[str, Plan], name: str, rng: np.random.Generator) -> Gain:
-    problem = operands.problem
+    term = operands.term
     gain = Gain(plans[name].shape)
     for axis, count in operands.distinct_axes(name).items():
-        others = other_axes(len(problem.axes), axis)
-        for h1, h2 in problem.loss.products or ():
-            x, y = carry(operands.mapped(0, h1), operands.mapped(1, h2), problem.axes, plans, others)
+        others = other_axes(len(term.axes), axis)
+        for h1, h2 in term.loss.products or ():
+            x, y = carry(operands.sides[0].mapped(h1), operands.sides[1].mapped(h2), term.axes, plans, others)
             left, right = unfold(x, axis), unfold(y, axis)
             gain += Gain(gain.shape, factors=((left if count == 1 else count * left, right),))
-        if problem.loss.products is None:
-            supports = [plans[problem.axes[other]].to_sparse() for other in others]
+        if term.loss.products is None:
+            supports = [plans[term.axes[other]].to_sparse() for other in others]
             for rows, columns, mass in support_tuples(supports, min(max(2**20 // max(gain.shape), 128), 4096)):
-                x, y = dense_fibers(operands.array(0), axis, rows), dense_fibers(operands.array(1), axis, columns)
-                gain += dense_paired_gain(x, y, count * mass, problem.loss)
+                x, y = (
+                    dense_fibers(operands.sides[0].array, axis, rows),
+                    dense_fibers(operands.sides[1].array, axis, columns),
+                )
+                gain += dense_paired_gain(x, y, count * mass, term.loss)
     return gain
 
 
@@ -45,18 +48,6 @@ def carry(
         else:
             y = along(plans[names[axis]].pull, y, axis)
     return x, y
-
-
-def along(function: Callable[[np.ndarray], np.ndarray], array: np.ndarray, axis: int) -> np.ndarray:
-    """Apply a function of a matrix's rows to one axis of an array."""
-    rows = function(unfold(array, axis))
-    if array.ndim == 2:
-        return rows.T if axis else rows
-    return np.moveaxis(rows.reshape(len(rows), *array.shape[:axis], *array.shape[axis + 1 :]), 0, axis)
-
-
-def unfold(array: np.ndarray, axis: int) -> np.ndarray:
-    return array.transpose(axis, *other_axes(array.ndim, axis)).reshape(array.shape[axis], -1)
 
 
 def support_tuples(plans: Sequence[csr_array], batch: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -67,6 +67,18 @@ def other_axes(order: int, axis: int) -> list[int]:
     return [other for other in range(order) if other != axis]
 
 
+def along(function: Callable[[np.ndarray], np.ndarray], array: np.ndarray, axis: int) -> np.ndarray:
+    """Apply a function of a matrix's rows to one axis of an array."""
+    rows = function(unfold(array, axis))
+    if array.ndim == 2:
+        return rows.T if axis else rows
+    return np.moveaxis(rows.reshape(len(rows), *array.shape[:axis], *array.shape[axis + 1 :]), 0, axis)
+
+
+def unfold(array: np.ndarray, axis: int) -> np.ndarray:
+    return array.transpose(axis, *other_axes(array.ndim, axis)).reshape(array.shape[axis], -1)
+
+
 def carried(
     tuples: np.ndarray, plans: Sequence[csr_array], columns: slice
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
@@ -117,7 +129,9 @@ def dense_paired_gain(source: np.ndarray, target: np.ndarray, weights: np.ndarra
         depth = max(1, BATCH // (height * shape[1]))
         for rows in (slice(start, start + height) for start in range(0, shape[0], height)):
             for some in (slice(start, start + depth) for start in range(0, len(weights), depth)):
-                matrix[rows] += np.tensordot(weights[some] / loss.scale, loss(source[some, rows, None], target[some, None]), 1)
+                matrix[rows] += np.tensordot(
+                    weights[some] / loss.scale, loss(source[some, rows, None], target[some, None]), 1
+                )
     by_row = weights @ (loss.apart(source, 0) + loss(*loss.origin)) / loss.scale
     np.subtract(by_row.astype(F)[:, None], matrix, out=matrix)
     matrix += (weights @ loss.apart(target, 1) / loss.scale).astype(F)

@@ -10,6 +10,9 @@ from scipy.sparse import csr_array
 
 from bigott.execution.threads import matmul, over_rows
 from bigott.kernels.selection import Ranking, Selection, select
+from bigott.plans.base import Plan
+from bigott.plans.ragged import row_numbers
+from bigott.plans.sparse import SparsePlan
 
 F = np.float32
 
@@ -19,7 +22,7 @@ class Gain:
     """A float32 matrix, left as a sum of parts so that it need not fit in memory.
 
     The parts are a `dense` matrix, `factors` (U, V) that stand for U @ V.T, and sparse `products` (A, B) for A @ B.
-    A gain is used up by adding it to another or by `to_dense`, which both reuse its dense part.
+    A gain is used up by adding it to another, by scaling it or by `to_dense`, which all reuse its dense part.
     """
 
     shape: tuple[int, int]
@@ -41,6 +44,30 @@ class Gain:
         if self.dense is not None and other.dense is not None:
             np.add(self.dense, other.dense, out=self.dense)
         return Gain(self.shape, dense, self.factors + other.factors, self.products + other.products)
+
+    def scaled(self, factor: float) -> Gain:
+        if factor == 1:
+            return self
+        dense = None if self.dense is None else np.multiply(self.dense, F(factor), out=self.dense)
+        factors = tuple((left * F(factor), right) for left, right in self.factors)
+        return Gain(self.shape, dense, factors, tuple((left * F(factor), right) for left, right in self.products))
+
+    def inner(self, plan: Plan) -> float:
+        """The sum of the gain times the plan."""
+        total = sum(float((left * plan.pull(right)).sum(dtype=float)) for left, right in self.factors)
+        if isinstance(plan, SparsePlan):
+            pairs = row_numbers(plan.matrix), plan.matrix.indices
+            total += 0.0 if self.dense is None else float(self.dense[pairs] @ plan.matrix.data)
+            if self.products:
+                ranking = Ranking.plain(self.shape[0], np.zeros(self.shape[1]))
+                total += float(
+                    Gain(self.shape, products=self.products).select(ranking, 0, plan.matrix).listed @ plan.matrix.data
+                )
+            return total
+        parts = [self.dense, Gain(self.shape, products=self.products).to_dense() if self.products else None]
+        return total + sum(
+            float(np.einsum("ik,ik->i", part, plan.matrix).sum(dtype=float)) for part in parts if part is not None
+        )
 
     def _merged(self) -> Gain:
         """The same gain with at most one part of each kind."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,18 +14,23 @@ from bigott.execution.threads import over_rows
 from bigott.gradients.costs import Costs
 from bigott.gradients.dense import carry
 from bigott.gradients.fibers import BATCH, carried
+from bigott.gradients.gain import Gain
+from bigott.gradients.lowrank import factored_gain
 from bigott.gradients.operands import Operands
 from bigott.gradients.sampled import draw_cells, draw_entries, draw_images, gather
 from bigott.gradients.sparse import sparse_gain
 from bigott.kernels.tuples import TupleTable
 from bigott.losses import Loss
 from bigott.plans.base import Plan
+from bigott.plans.independent import IndependentPlan
+from bigott.plans.items import Items
+from bigott.plans.polytope import Polytope
 from bigott.plans.ragged import row_numbers
 from bigott.plans.sparse import SparsePlan
-from bigott.problem import FEATURES
 from bigott.tensors.chunk import Chunk
 
 DRAWS = 2**18
+_HIGHEST_RANK = 256
 
 
 class Value(NamedTuple):
@@ -34,49 +39,93 @@ class Value(NamedTuple):
 
 
 class Objective:
+    """One term, unweighted. It is what the marginals alone decide (`apart`), less what the plans gain."""
+
     def __init__(self, operands: Operands) -> None:
-        self.operands, self.problem, self.loss = operands, operands.problem, operands.problem.loss
+        self.operands, self.term, self.loss = operands, operands.term, operands.term.loss
+        self._apart: dict[tuple[Items, ...], float] = {}
 
-    @cached_property
-    def constant(self) -> float:
-        """The objective if nothing gained; the same for all plans on the marginals."""
-        problem = self.problem
+    def _marginals(self, plans: Mapping[str, Plan | Polytope], side: int) -> list[np.ndarray]:
+        return [plans[name].sides[side].weights for name in self.term.axes]
+
+    def at_origin(self, plans: Mapping[str, Plan | Polytope]) -> float:
+        """The objective if every cell held its side's origin."""
+        mass = math.prod(min(side.weights.sum() for side in plans[name].sides) for name in self.term.axes)
+        return float(mass / self.term.mass * self.loss(*self.loss.origin).item())
+
+    def apart(self, plans: Mapping[str, Plan | Polytope]) -> float:
+        """The objective if nothing gained, which is the same for all plans with these marginals."""
+        key = tuple(side for name in self.term.polytopes for side in plans[name].sides)
+        if key not in self._apart:
+            self._apart = {key: self._sum_apart(plans) / self.term.mass + self.at_origin(plans)}
+        return self._apart[key]
+
+    def _sum_apart(self, plans: Mapping[str, Plan | Polytope]) -> float:
+        sides = [(side, held, self._marginals(plans, side)) for side, held in enumerate(self.operands.sides)]
         if self.operands.strategy.form == "dense":
-            apart = sum(_weighted_sum(self.operands.array(side), problem.weights(side), partial(self.loss.apart, side=side)) for side in (0, 1))
-        else:
-            jobs = [
-                (tensor, partial(_sum_apart, self.loss, side, problem.weights(side), tensor.antisymmetric))
-                for side, tensor in enumerate(self.operands.sides)
-            ]
-            apart = sum(map(sum, self.operands.passes.run(jobs)))
-        features = problem.source.shape[-1] if FEATURES in problem.axes else 1
-        return apart / problem.mass + features * self.loss(*self.loss.origin).item()
+            return sum(
+                _weighted_sum(held.array, weights, partial(self.loss.apart, side=side)) for side, held, weights in sides
+            )
+        jobs = [
+            (held.tensor, partial(_sum_apart, self.loss, side, weights, held.tensor.antisymmetric))
+            for side, held, weights in sides
+        ]
+        return sum(map(sum, self.operands.passes.run(jobs)))
 
-    def of_gain(self, gained: float, name: str) -> float:
-        """The objective, given the inner product of a plan with its own gain."""
-        return self.constant - self.problem.unit * gained / self.problem.axes.count(name)
+    def margins(self, plans: Mapping[str, Plan], name: str) -> Gain:
+        """The row and column terms that complete a gain, for a plan whose marginals can move."""
+        counts, maps = self.operands.distinct_axes(name), [[function] for function in self.loss.apart_maps]
+        factors = [[weights.astype(np.float32)[:, None] for weights in self._marginals(plans, side)] for side in (0, 1)]
+        rows, columns = (
+            -sum(count * sums[axis].ravel() for axis, count in counts.items())
+            for (sums,) in self.operands.contract(maps, factors, list(counts))
+        )
+        left, right = np.column_stack([rows, np.ones_like(rows)]), np.column_stack([np.ones_like(columns), columns])
+        return Gain(plans[name].shape, factors=((left, right),))
+
+    def chance(self) -> float:
+        """The objective under plans that pair items at random; an estimate, if the loss is no sum of products."""
+        term = self.term
+        plans = {
+            name: term.fixed.get(name) or IndependentPlan.on(polytope) for name, polytope in term.polytopes.items()
+        }
+        if self.loss.products is None:
+            return self._estimate(plans, np.random.default_rng(0)).value
+        name, rank = term.axes[0], max([1, *(min(plan.shape) for plan in term.fixed.values())])
+        if rank > _HIGHEST_RANK:
+            return self._estimate(plans, np.random.default_rng(0)).value
+        gain = factored_gain(
+            self.operands, {letter: plan.factor(rank, np.random.default_rng(0)) for letter, plan in plans.items()}, name
+        )
+        return self.apart(plans) - term.unit * gain.inner(plans[name]) / term.axes.count(name)
 
     def __call__(self, plans: Mapping[str, Plan], rng: np.random.Generator, patience: float) -> Value:
         """`patience` is how many nominal seconds an exact value may take."""
         entries = {name: plan.matrix.nnz for name, plan in plans.items() if isinstance(plan, SparsePlan)}
         strategy = self.operands.strategy
-        costs = Costs(self.problem, strategy.form, strategy.block, strategy.spare).objective(entries)
+        costs = Costs(self.term, strategy.form, strategy.block, strategy.spare).objective(entries)
         method = min(costs, key=costs.__getitem__, default=None)
         if method is None or costs[method] > patience:
             value, error = self._estimate(plans, rng)
         else:
-            methods = {"cells": self._by_cells, "products": self._by_products, "join": self._by_join, "gain": self._by_gain}
+            methods = {
+                "cells": self._by_cells,
+                "products": self._by_products,
+                "join": self._by_join,
+                "gain": self._by_gain,
+            }
             value, error = methods[method](plans), 0.0
         return Value(max(value, 0.0) if self.loss.built_in else value, error)
 
-    def _less(self, gained: float) -> float:
-        value = self.constant - self.problem.unit * gained
-        return 0.0 if abs(value) <= 1e-13 * abs(self.constant) else value
+    def _less(self, plans: Mapping[str, Plan], gained: float) -> float:
+        apart = self.apart(plans)
+        value = apart - self.term.unit * gained
+        return 0.0 if abs(value) <= 1e-13 * abs(apart) else value
 
     def _by_cells(self, plans: Mapping[str, Plan]) -> float:
         """The loss between every two cells that the plans join."""
-        first, *others = (plans[name].to_sparse() for name in self.problem.axes)
-        x, y, rows = self.operands.array(0), self.operands.array(1), row_numbers(first)
+        first, *others = (plans[name].to_sparse() for name in self.term.axes)
+        x, y, rows = self.operands.sides[0].array, self.operands.sides[1].array, row_numbers(first)
         height = max(1, BATCH // 4 // math.prod(plan.nnz for plan in others))
         other_rows = [row_numbers(plan) for plan in others]
 
@@ -90,42 +139,42 @@ class Objective:
                 total += _contracted(self.loss(source, target), [first.data[some], *(plan.data for plan in others)])
             return total
 
-        return sum(over_rows(add_up, first.nnz, 4 * math.prod(plan.nnz for plan in (first, *others)))) / self.problem.mass
+        return sum(over_rows(add_up, first.nnz, 4 * math.prod(plan.nnz for plan in (first, *others)))) / self.term.mass
 
     def _by_products(self, plans: Mapping[str, Plan]) -> float:
-        x, y = (self.operands.array(side).astype(np.float64, copy=False) for side in (0, 1))
-        pairs = (carry(h1(x), h2(y), self.problem.axes, plans, range(x.ndim)) for h1, h2 in self.loss.products or ())
-        return self._less(sum(float((source * target).sum()) for source, target in pairs))
+        x, y = (self.operands.sides[side].array.astype(np.float64, copy=False) for side in (0, 1))
+        pairs = (carry(h1(x), h2(y), self.term.axes, plans, range(x.ndim)) for h1, h2 in self.loss.products or ())
+        return self._less(plans, sum(float((source * target).sum()) for source, target in pairs))
 
     def _by_join(self, plans: Mapping[str, Plan]) -> float:
-        join = partial(_join, [plans[name].to_sparse() for name in self.problem.axes], self.loss)
+        join = partial(_join, [plans[name].to_sparse() for name in self.term.axes], self.loss)
         if self.operands.strategy.form == "streamed":
-            return self._less(sum(self.operands.over_blocks(join)))
-        return self._less(join(iter([(self.operands.entries(0), self.operands.entries(1))])))
+            return self._less(plans, sum(self.operands.over_blocks(join)))
+        return self._less(plans, join(iter([(self.operands.sides[0].entries(), self.operands.sides[1].entries())])))
 
     def _by_gain(self, plans: Mapping[str, Plan]) -> float:
-        name = self.problem.axes[0]
+        name = self.term.axes[0]
         gain = sparse_gain(self.operands, plans, name, np.random.default_rng(0))
-        return self.of_gain(float((plans[name].matrix * gain.to_dense()).sum(dtype=float)), name)
+        return self._less(plans, gain.inner(plans[name]) / self.term.axes.count(name))
 
     def _estimate(self, plans: Mapping[str, Plan], rng: np.random.Generator) -> Value:
-        carriers = [plans[name] for name in self.problem.axes]
+        carriers = [plans[name] for name in self.term.axes]
         if self.operands.strategy.filled:
             rows, chance = draw_cells(carriers, DRAWS, rng)
             columns, mass = draw_images(carriers, rows, rng)
-            draws = self.loss(self._values(0, rows), self._values(1, columns)) * mass / chance / self.problem.mass
+            draws = self.loss(self._values(0, rows), self._values(1, columns)) * mass / chance / self.term.mass
         else:
             entries = draw_entries(self.operands, DRAWS, rng)
             columns, mass = draw_images(carriers, entries.indices, rng)
             gains = self.loss.gain(entries.values, self._values(1, columns))
-            draws = self.constant - self.problem.unit * self.problem.source.nnz * mass * gains
+            draws = self.apart(plans) - self.term.unit * self.term.source.nnz * mass * gains
         # Draws that all agree do not make an estimate exact: allow for one that would not have.
-        unseen = abs(self.constant) / DRAWS
+        unseen = abs(self.apart(plans)) / DRAWS
         return Value(float(draws.mean()), max(float(draws.std(ddof=1)) / math.sqrt(DRAWS), unseen))
 
     def _values(self, side: int, cells: np.ndarray) -> np.ndarray:
         if self.operands.strategy.form == "dense":
-            return self.operands.array(side)[tuple(cells)]
+            return self.operands.sides[side].array[tuple(cells)]
         table, numbers, entries = gather(self.operands, side, range(len(cells)), cells)
         return np.bincount(numbers, entries.values, len(table))[table.numbers]
 
@@ -142,7 +191,9 @@ def _weighted_sum(array: np.ndarray, weights: Sequence[np.ndarray], function: pa
     return sum(_contracted(function(array[band]), [weights[0][band], *weights[1:]]) for band in bands)
 
 
-def _sum_apart(loss: Loss, side: int, weights: Sequence[np.ndarray], antisymmetric: bool, chunks: Iterable[Chunk]) -> float:
+def _sum_apart(
+    loss: Loss, side: int, weights: Sequence[np.ndarray], antisymmetric: bool, chunks: Iterable[Chunk]
+) -> float:
     uneven = [axis for axis, vector in enumerate(weights) if np.ptp(vector)]
     common = math.prod(vector[0] for axis, vector in enumerate(weights) if axis not in uneven)
     doubled = antisymmetric and loss.built_in and np.array_equal(*weights[-2:]) and not any(loss.origin)

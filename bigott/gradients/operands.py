@@ -1,75 +1,61 @@
-"""A problem's tensors in the forms that routes work on, each made once."""
+"""What routes work on: a term's two tensors, held as its strategy says."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache, cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
 
 from bigott.execution.passes import Passes
-from bigott.gradients.fibers import Fibers
+from bigott.gradients.held import Held, Sums, contract
 from bigott.gradients.strategy import Strategy
 from bigott.losses import ValueMap
-from bigott.problem import Problem
+from bigott.problem.posed import Comparison
 from bigott.tensors.base import Tensor
 from bigott.tensors.chunk import Chunk, concatenate
-from bigott.tensors.memory import SparseTensor
 
 T = TypeVar("T")
 
 
 class Operands:
-    def __init__(self, problem: Problem, strategy: Strategy, passes: Passes) -> None:
-        self.problem, self.strategy, self.passes = problem, strategy, passes
-        self.array = cache(self._array)
-        self.mapped = cache(self._mapped)
-        self.fibers = cache(self._fibers)
-        self.distinct_axes = cache(self._distinct_axes)
+    def __init__(self, term: Comparison, strategy: Strategy, passes: Passes) -> None:
+        self.term, self.strategy, self.passes = term, strategy, passes
+        self.sides = [Held(tensor, strategy.form, passes) for tensor in term.sides]
+        self._counts: dict[str, dict[int, int]] = {}
+        for tensor in term.sides:
+            passes.allow(tensor, strategy.cache)
 
-    @cached_property
-    def sides(self) -> tuple[Tensor, ...]:
-        """The tensors to pass over. They are read into memory if the strategy holds them there as entries."""
-        if self.strategy.form != "sparse":
-            return self.problem.sides
-        return tuple(tensor if isinstance(tensor, SparseTensor) else _loaded(tensor) for tensor in self.problem.sides)
-
-    def _array(self, side: int) -> np.ndarray:
-        return self.sides[side].to_dense()
-
-    def _mapped(self, side: int, function: ValueMap) -> np.ndarray:
-        return function(self.array(side)).astype(np.float32, copy=False)
-
-    def entries(self, side: int) -> Chunk:
-        """All of one side's entries, implied ones included."""
-        return concatenate(list(self.sides[side].with_implied(self.sides[side].chunks())))
-
-    def _fibers(self, side: int, axis: int) -> Fibers:
-        return Fibers.of(self.entries(side), self.sides[side].shape, axis)
+    def contract(
+        self, maps: Sequence[Sequence[ValueMap]], factors: Sequence[Sequence[np.ndarray]], axes: Sequence[int]
+    ) -> list[list[Sums]]:
+        """`held.contract` on both sides."""
+        return contract(list(zip(self.sides, maps, factors, strict=True)), axes)
 
     def over_blocks(self, function: Callable[[Iterator[tuple[Chunk, Chunk]]], T]) -> list[T]:
-        """What `function` makes of pairs of blocks of entries, in which every source entry meets every target entry."""
-        task = _BlockPairs(function, *self.sides, self.strategy.block)
-        return self.passes.run([(self.sides[0], task)])[0]
+        """What `function` makes of pairs of blocks in which every source entry meets every target entry."""
+        source, target = (side.tensor for side in self.sides)
+        return self.passes.run([(source, _BlockPairs(function, source, target, self.strategy.block))])[0]
 
-    def _distinct_axes(self, name: str) -> dict[int, int]:
+    def distinct_axes(self, name: str) -> dict[int, int]:
         """The axes of a plan whose gains differ, each with the number of axes that have the same."""
-        axes = [axis for axis, letter in enumerate(self.problem.axes) if letter == name]
-        counts = dict.fromkeys(axes, 1)
-        for first, second in itertools.combinations(axes, 2):
-            if first in counts and second in counts and self._interchangeable(first, second):
-                counts[first] += counts.pop(second)
-        return counts
+        if name not in self._counts:
+            axes = [axis for axis, letter in enumerate(self.term.axes) if letter == name]
+            counts = self._counts[name] = dict.fromkeys(axes, 1)
+            for first, second in itertools.combinations(axes, 2):
+                if first in counts and second in counts and self._interchangeable(first, second):
+                    counts[first] += counts.pop(second)
+        return self._counts[name]
 
     def _interchangeable(self, first: int, second: int) -> bool:
-        if all(tensor.antisymmetric for tensor in self.sides):
-            return first == self.sides[0].order - 2 and self.problem.loss.built_in
-        if self.strategy.form == "dense":
-            arrays = (self.mapped(side, standard) for side, standard in enumerate(self.problem.loss.maps))
+        term, form = self.term, self.strategy.form
+        if all(tensor.antisymmetric for tensor in term.sides):
+            return first == len(term.axes) - 2 and term.loss.built_in
+        if form == "dense":
+            arrays = (side.mapped(standard) for side, standard in zip(self.sides, term.loss.maps, strict=True))
             return all(_symmetric_array(array, first, second) for array in arrays)
-        return self.strategy.form == "sparse" and all(_symmetric_entries(self.entries(side), first, second) for side in (0, 1))
+        return form == "sparse" and all(_symmetric_entries(side.entries(), first, second) for side in self.sides)
 
 
 class _BlockPairs:
@@ -97,10 +83,6 @@ def _blocks(chunks: Iterable[Chunk], size: int) -> Iterator[Chunk]:
             held.append(piece)
     if held:
         yield concatenate(held)
-
-
-def _loaded(tensor: Tensor) -> SparseTensor:
-    return SparseTensor(concatenate(list(tensor.chunks())), tensor.shape, antisymmetric=tensor.antisymmetric)
 
 
 def _symmetric_array(array: np.ndarray, first: int, second: int) -> bool:

@@ -16,4 +16,9 @@ from bigott.plans.base import Plan
 
 Route = Callable[[Operands, Mapping[str, Plan], str, np.random.Generator], Gain]
 
-ROUTES: dict[str, Route] = {"dense": dense_gain, "sparse": sparse_gain, "lowrank": lowrank_gain, "sampled": sampled_gain}
+ROUTES: dict[str, Route] = {
+    "dense": dense_gain,
+    "sparse": sparse_gain,
+    "lowrank": lowrank_gain,
+    "sampled": sampled_gain,
+}

@@ -18,25 +18,25 @@ from bigott.tensors.chunk import Chunk, concatenate
 
 
 def sampled_gain(operands: Operands, plans: Mapping[str, Plan], name: str, rng: np.random.Generator) -> Gain:
-    problem, samples = operands.problem, operands.strategy.samples
+    term, samples = operands.term, operands.strategy.samples
     gain = Gain(plans[name].shape)
     for axis, count in operands.distinct_axes(name).items():
-        others = other_axes(len(problem.axes), axis)
-        carriers = [plans[problem.axes[other]] for other in others]
+        others = other_axes(len(term.axes), axis)
+        carriers = [plans[term.axes[other]] for other in others]
         if operands.strategy.filled:
             rows, chance = draw_cells(carriers, samples, rng)
             columns, mass = draw_images(carriers, rows, rng)
             x, y = _dense_fibers(operands, 0, axis, rows), _dense_fibers(operands, 1, axis, columns)
-            gain += dense_paired_gain(x, y, count * mass / (chance * samples), problem.loss)
+            gain += dense_paired_gain(x, y, count * mass / (chance * samples), term.loss)
         else:
             # Most fibers of a sparse tensor are empty, so draw entries and take their fibers.
             rows = draw_entries(operands, samples, rng).indices[others]
             columns, mass = draw_images(carriers, rows, rng)
             source, target = gather_fibers(operands, 0, axis, rows), gather_fibers(operands, 1, axis, columns)
             drawn = source.table.numbers
-            chance = np.bincount(source.numbers)[drawn] / problem.source.nnz
+            chance = np.bincount(source.numbers)[drawn] / term.source.nnz
             entries = count * mass / (chance * samples), (drawn, target.table.numbers)
-            gain += paired_gain(source, target, csr_array(entries, (len(source.table), len(target.table))), problem.loss)
+            gain += paired_gain(source, target, csr_array(entries, (len(source.table), len(target.table))), term.loss)
     return gain
 
 
@@ -55,11 +55,13 @@ def draw_images(plans: Sequence[Plan], rows: np.ndarray, rng: np.random.Generato
 
 def draw_entries(operands: Operands, count: int, rng: np.random.Generator) -> Chunk:
     """Non-zero entries of the source, each as likely as any other. The draw does not depend on the chunk size."""
-    source = operands.sides[0]
+    source = operands.sides[0].tensor
     ranks = np.sort(rng.integers(sum(source.chunk_sizes), size=count))
     ends = np.cumsum([0, *source.chunk_sizes])
     wanted = np.split(ranks - ends[np.searchsorted(ends, ranks, side="right") - 1], np.searchsorted(ranks, ends[1:-1]))
-    entries = concatenate([part for parts in operands.passes.run([(source, partial(_pick, wanted))])[0] for part in parts])
+    entries = concatenate(
+        [part for parts in operands.passes.run([(source, partial(_pick, wanted))])[0] for part in parts]
+    )
     if not source.antisymmetric:
         return entries
     flipped = rng.random(count) < 0.5
@@ -70,9 +72,11 @@ def _pick(wanted: Sequence[np.ndarray], share: Share) -> list[Chunk]:
     return [chunk[wanted[number]] for number, chunk in zip(share.numbers, share, strict=True)]
 
 
-def gather(operands: Operands, side: int, axes: Sequence[int], tuples: np.ndarray) -> tuple[TupleTable, np.ndarray, Chunk]:
+def gather(
+    operands: Operands, side: int, axes: Sequence[int], tuples: np.ndarray
+) -> tuple[TupleTable, np.ndarray, Chunk]:
     """The entries whose indices on `axes` are among `tuples`, in one pass, and their numbers in a table of the tuples."""
-    tensor = operands.sides[side]
+    tensor = operands.sides[side].tensor
     table = TupleTable(tuples, range(len(axes)), [tensor.shape[axis] for axis in axes])
     shares = operands.passes.run([(tensor, partial(_gather, table, axes, tensor.antisymmetric))])[0]
     numbers, entries = zip(*(part for share in shares for part in share), strict=True)
@@ -92,13 +96,13 @@ def _gather(
 
 
 def gather_fibers(operands: Operands, side: int, axis: int, tuples: np.ndarray) -> Fibers:
-    shape = operands.sides[side].shape
+    shape = operands.term.sides[side].shape
     table, numbers, entries = gather(operands, side, other_axes(len(shape), axis), tuples)
     return Fibers(table, numbers, entries.indices[axis], entries.values, shape[axis])
 
 
 def _dense_fibers(operands: Operands, side: int, axis: int, tuples: np.ndarray) -> np.ndarray:
     if operands.strategy.form == "dense":
-        return dense_fibers(operands.array(side), axis, tuples)
+        return dense_fibers(operands.sides[side].array, axis, tuples)
     fibers = gather_fibers(operands, side, axis, tuples)
     return fibers.by_fiber[fibers.table.numbers].toarray()

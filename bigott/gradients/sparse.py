@@ -25,21 +25,25 @@ _KEPT = 64
 
 
 def sparse_gain(operands: Operands, plans: Mapping[str, Plan], name: str, rng: np.random.Generator) -> Gain:
-    problem, counts = operands.problem, operands.distinct_axes(name)
-    by_axis = [plans[letter] for letter in problem.axes]
+    term, counts = operands.term, operands.distinct_axes(name)
+    by_axis = [plans[letter] for letter in term.axes]
     gain = Gain(plans[name].shape)
     if operands.strategy.form == "streamed":
         support = None if operands.strategy.dense_plans else plans[name].to_sparse()
-        return sum(operands.over_blocks(_BlockGains(by_axis, counts, problem.loss, support)), gain)
+        return sum(operands.over_blocks(_BlockGains(by_axis, counts, term.loss, support)), gain)
     for axis, count in counts.items():
-        gain += _axis_gain(operands.fibers(0, axis), operands.fibers(1, axis), by_axis, axis, count, problem.loss)
+        gain += _axis_gain(
+            operands.sides[0].fibers(axis), operands.sides[1].fibers(axis), by_axis, axis, count, term.loss
+        )
     return gain
 
 
 def _axis_gain(source: Fibers, target: Fibers, plans: Sequence[Plan], axis: int, count: int, loss: Loss) -> Gain:
     others = [plans[other] for other in other_axes(len(plans), axis)]
     if loss.products is None or all(isinstance(plan, SparsePlan) for plan in others):
-        return paired_gain(source, target, count * _pair_fibers(source, target, [plan.to_sparse() for plan in others]), loss)
+        return paired_gain(
+            source, target, count * _pair_fibers(source, target, [plan.to_sparse() for plan in others]), loss
+        )
     matrices = [plan.to_dense() if isinstance(plan, SparsePlan) else plan.matrix for plan in others]
     gain = Gain((source.length, target.length))
     # The target's fibers go in batches, so that no array is much larger than the gain.
@@ -51,7 +55,9 @@ def _axis_gain(source: Fibers, target: Fibers, plans: Sequence[Plan], axis: int,
             some = slice(start, start + batch)
             moved = unfolded_product(x, source.table.tuples, matrices, target.table.tuples[:, some])
             part = y if len(moved) == y.shape[1] else y[:, some]
-            gain += Gain(gain.shape, unfolded_product(part, np.arange(len(moved), dtype=np.int32)[None], [moved], items))
+            gain += Gain(
+                gain.shape, unfolded_product(part, np.arange(len(moved), dtype=np.int32)[None], [moved], items)
+            )
     return gain
 
 

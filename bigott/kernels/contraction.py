@@ -33,7 +33,9 @@ class Contraction:
         self._factors = np.zeros((self._rows[-1], self._widths.max()), F)
         for start, factor in zip(self._rows, factors, strict=False):
             self._factors[start : start + len(factor), : factor.shape[1]] = factor
-        sizes = [length * math.prod(self._widths) // own for length, own in zip(self._lengths, self._widths, strict=True)]
+        sizes = [
+            length * math.prod(self._widths) // own for length, own in zip(self._lengths, self._widths, strict=True)
+        ]
         self._offsets = np.cumsum([0, *sizes])
         self._sums = np.zeros(self._offsets[-2 if mirror else -1], F)
         self._work = np.zeros((sum(self._lengths[-2:]), width), F)

@@ -79,7 +79,14 @@ def select(
 
 @kernel
 def _select(
-    start: int, stop: int, block: np.ndarray, left: Arrays, right: Arrays, bonus: Arrays, ranking: Ranking, out: Selection
+    start: int,
+    stop: int,
+    block: np.ndarray,
+    left: Arrays,
+    right: Arrays,
+    bonus: Arrays,
+    ranking: Ranking,
+    out: Selection,
 ) -> None:
     """Fill rows `start` to `stop` of `out` from the gain block + left @ right, without forming that product."""
     step, bias, source_energy, target_energy, source_signature, target_signature = ranking

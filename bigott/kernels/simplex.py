@@ -86,7 +86,11 @@ def _solve(
             tail, head = x, root
             start, stop = indptr[x], indptr[x + 1]
             if stop > start and (flow[x] > 0 or parent[x] != root or links[x, 0] >= 0):
-                e = _best_dense(gains, start, column_price) if dense else _best(columns, gains, start, stop, column_price)
+                e = (
+                    _best_dense(gains, start, column_price)
+                    if dense
+                    else _best(columns, gains, start, stop, column_price)
+                )
                 k = e - start if dense else columns[e]
                 if open_columns[k] and gains[e] - dual[n + k] > 0:
                     head, gain, excess = n + k, gains[e], gains[e] - dual[x] - dual[n + k]
@@ -168,7 +172,14 @@ def _refresh(
 
 @kernel
 def _pivot(
-    links: np.ndarray, parent: np.ndarray, flow: np.ndarray, arc_gain: np.ndarray, n: int, tail: int, head: int, gain: float
+    links: np.ndarray,
+    parent: np.ndarray,
+    flow: np.ndarray,
+    arc_gain: np.ndarray,
+    n: int,
+    tail: int,
+    head: int,
+    gain: float,
 ) -> int:
     """Bring the arc from `tail` to `head` into the tree. Returns the top of the subtree that moved."""
     a, b, tail_limit, head_limit, tail_block, head_block = tail, head, np.inf, np.inf, -1, -1

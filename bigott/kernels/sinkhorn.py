@@ -84,13 +84,13 @@ def weigh(
 
 @kernel
 def _ascend(
-    logits: np.ndarray, gain: np.ndarray, keep: np.float32, step: np.float32, means: np.ndarray, shift: np.ndarray
+    logits: np.ndarray, gain: np.ndarray, step: np.float32, means: np.ndarray, shift: np.ndarray, tops: np.ndarray
 ) -> None:
     for i in range(len(logits)):
         row, g, mean = logits[i], gain[i], means[i]
         for k in range(len(row)):
-            row[k] = keep * row[k] + step * (g[k] - mean) + shift[k]
-        top = _row_maximum(row)
+            row[k] += step * (g[k] - mean) + shift[k]
+        tops[i] = top = _row_maximum(row)
         for k in range(len(row)):
             logit = row[k] - top
             logit = logit if logit > F(LOWEST_LOGIT) else F(LOWEST_LOGIT)
@@ -99,12 +99,17 @@ def _ascend(
 
 
 def ascend(
-    logits: np.ndarray, gain: np.ndarray, keep: float, step: float, row_means: np.ndarray, column_shift: np.ndarray
-) -> None:
-    """logits = keep * logits + step * (gain - row_means) + column_shift, less row maxima; gain becomes exp(logits)."""
+    logits: np.ndarray, gain: np.ndarray, step: float, row_means: np.ndarray, column_shift: np.ndarray
+) -> np.ndarray:
+    """logits += step * (gain - row_means) + column_shift, less row maxima; gain becomes exp(logits).
+
+    Returns the row maxima.
+    """
+    tops = np.empty(len(gain), F)
     over_rows(
-        lambda r: _ascend(logits[r], gain[r], F(keep), F(step), row_means[r], column_shift), len(gain), 3 * gain.size
+        lambda r: _ascend(logits[r], gain[r], F(step), row_means[r], column_shift, tops[r]), len(gain), 3 * gain.size
     )
+    return tops
 
 
 @kernel

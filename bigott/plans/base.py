@@ -25,10 +25,16 @@ class Plan(ABC):
     matrix: Any
     source: Items
     target: Items
+    confidence: np.ndarray | None = None
+    """Where it was estimated: for each source item, the chance that its partner in `matching()` is right."""
 
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.source), len(self.target)
+
+    @property
+    def sides(self) -> tuple[Items, Items]:
+        return self.source, self.target
 
     @abstractmethod
     def to_dense(self) -> np.ndarray:
@@ -69,24 +75,25 @@ class Plan(ABC):
         p, q = self.source.weights, self.target.weights / self.target.weights.sum()
         return np.column_stack([p, left]).astype(np.float32), np.column_stack([q, right]).astype(np.float32)
 
-    def with_mass(self, mass: float) -> Self:
-        factor = mass / float(self.source.weights.sum())
-        source, target = (replace(side, weights=side.weights * factor) for side in (self.source, self.target))
+    def scaled(self, factor: float) -> Self:
+        source, target = self.source.scaled(factor), self.target.scaled(factor)
         return replace(self, matrix=self.matrix * factor, source=source, target=target)
 
     def matching(self) -> np.ndarray:
-        """For each source position, its target position, or -1 if it has no mass.
+        """For each source position, its target position, or -1 if it has no partner.
 
-        It is one-to-one, with as much of the plan's mass as possible, where each side's weights are equal and there are
-        enough targets. Otherwise each source takes the target that gets most of its mass.
+        It is one-to-one, with as much of the plan's mass as possible, where each side's weights are equal and there
+        are enough targets. Otherwise each source takes the target that gets most of its mass.
         """
         candidates = self.heaviest(16)
-        active = np.diff(candidates.indptr) > 0
+        active, usable = (np.diff(candidates.indptr) > 0) & self.source.matched, self.target.matched
         best = np.full(len(active), -1)
         best[active] = candidates.indices[candidates.indptr[:-1][active]]
-        usable = self.target.weights > 0
         distinct = len(np.unique(best[active])) == active.sum()
-        if distinct or not (self.source.even and self.target.even) or active.sum() > usable.sum():
+        even = all(
+            np.ptp(side.weights[side.matched]) <= 1e-6 * side.weights.max() for side in self.sides if side.matched.any()
+        )
+        if distinct or not even or active.sum() > usable.sum():
             return best
         # The constant favours matching more items within the plan's support.
         gain = candidates / candidates.data.max()
@@ -101,10 +108,16 @@ class Plan(ABC):
         return best
 
     def matches(self) -> pd.DataFrame:
-        """`matching()` in the user's own ids, as the columns source, target and weight."""
+        """`matching()` in the user's own ids, as the columns source, target, weight and any confidence."""
         columns = self.matching()
         rows = np.flatnonzero(columns >= 0)
-        return self._table(rows, columns[rows], self.matrix[rows, columns[rows]])
+        table = self._table(rows, columns[rows], self.matrix[rows, columns[rows]] if len(rows) else np.empty(0))
+        return table if self.confidence is None else table.assign(confidence=self.confidence[rows])
+
+    def unmatched(self) -> tuple[np.ndarray, np.ndarray]:
+        """The ids of the source items and of the target items that have no partner."""
+        source, target = (side.names(np.flatnonzero(~side.matched)) for side in self.sides)
+        return source, target
 
     def top(self, count: int = 1) -> pd.DataFrame:
         """The `count` heaviest targets of each source, as the columns source, target and weight."""
@@ -121,19 +134,28 @@ class Plan(ABC):
     def transfer(self, labels: Any) -> pd.DataFrame:
         """Give each target item the source label that sends it most mass, with that mass's share as the confidence.
 
-        `labels` is a sequence by position, or a dict or Series by id. Items with no label, or a missing one, do not vote.
+        `labels` is a sequence by position, or a dict or Series by id. Items without a label do not vote.
         """
         import pandas as pd
 
-        codes, classes = pd.factorize(self.source.arrange(labels, "labels", missing=None))
-        voters = np.flatnonzero(codes >= 0)
-        one_hot = csr_array((np.ones(len(voters)), (voters, codes[voters])), shape=(len(codes), max(len(classes), 1)))
+        one_hot, classes = self.source.one_hot(labels)
         votes = csr_array(self.matrix.T @ one_hot)
         mass = votes.max(axis=1).toarray().ravel()
         winners = pd.Series(classes).infer_objects().reindex(np.where(mass > 0, votes.argmax(axis=1), -1))
         confidence = np.minimum(mass / np.maximum(self.target.weights, 1e-300), 1.0)
         targets = self.target.names(np.arange(len(mass)))
         return pd.DataFrame({"target": targets, "label": winners.to_numpy(), "confidence": confidence})
+
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """`bigott.plotting.plot_plan` of this plan."""
+        from bigott.plotting import plot_plan
+
+        return plot_plan(self, ax=ax, **options)
+
+    def _repr_html_(self) -> str:
+        from bigott.display import plan_html
+
+        return plan_html(self)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} from {self.shape[0]:,} to {self.shape[1]:,} items>"

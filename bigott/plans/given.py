@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -18,20 +19,56 @@ from bigott.plans.polytope import Polytope
 from bigott.plans.sparse import SparsePlan
 from bigott.tensors.convert import is_instance
 
+DEFAULT_STIFFNESS = 0.1
 
-def make_polytope(name: str, source: Items, target: Items, weights: Any, known: Any, forbidden: Any) -> Polytope:
+
+def make_polytope(
+    name: str,
+    source: Items,
+    target: Items,
+    *,
+    weights: Any = None,
+    known: Any = None,
+    forbidden: Any = None,
+    mass: Any = None,
+    unbalanced: Any = None,
+) -> Polytope:
     if weights is not None and not (isinstance(weights, tuple | list) and len(weights) == 2):
         raise ProblemError(f"The weights of plan {name!r} must be a pair: (source weights, target weights).")
-    p, q = weights or (None, None)
-    mass = min(len(source), len(target))
-    source = _weighted(source, p, mass, f"source weights of plan {name!r}")
-    target = _weighted(target, q, mass, f"target weights of plan {name!r}")
-    polytope = Polytope(name, source, target)
+    sides = []
+    for side, items, given in zip(("source", "target"), (source, target), weights or (None, None), strict=True):
+        # In a partial plan all items weigh the same by default, so that it can be one-to-one at any sizes.
+        total = len(items) if mass is not None and weights is None else min(len(source), len(target))
+        sides.append(_weighted(items, given, total, f"{side} weights of plan {name!r}"))
+    polytope = Polytope(name, *sides, share=_share(mass, name), stiffness=_stiffness(unbalanced, name))
+    if polytope.share is not None and polytope.stiffness is not None:
+        raise ProblemError(f"Plan {name!r} can be partial (`mass`) or `unbalanced`, but not both.")
     barred = _pairs(forbidden, polytope, "forbidden")
-    polytope = Polytope(name, source, target, _known_mass(_pairs(known, polytope, "known"), barred, polytope), barred)
-    if barred is not None:
+    polytope = replace(
+        polytope, known=_known_mass(_pairs(known, polytope, "known"), barred, polytope), forbidden=barred
+    )
+    if polytope.known is not None and polytope.known.sum() > (polytope.share or 1) * polytope.mass * (1 + 1e-9):
+        raise ProblemError(f"The known pairs of plan {name!r} hold more than mass={mass}.")
+    if barred is not None and polytope.balanced:
         polytope.complete(np.empty(0, int), np.empty(0, int), np.empty(0))  # Refuses at once if no plan is left.
     return polytope
+
+
+def _share(mass: Any, name: str) -> float | None:
+    if mass is not None and not (isinstance(mass, Real) and 0 < float(mass) <= 1):
+        raise ProblemError(f"The mass of plan {name!r} must be above 0 and at most 1, not {mass!r}.")
+    return mass and float(mass)
+
+
+def _stiffness(given: Any, name: str) -> tuple[float, float] | None:
+    if given is None or given is False:
+        return None
+    pair = given if isinstance(given, tuple | list) else [DEFAULT_STIFFNESS if given is True else given] * 2
+    if len(pair) != 2 or not all(isinstance(price, Real) and float(price) >= 0 for price in pair):
+        raise ProblemError(
+            f"`unbalanced` for plan {name!r} must be True, a number from 0 up, or a pair: not {given!r}."
+        )
+    return None if min(pair) == np.inf else (float(pair[0]), float(pair[1]))
 
 
 def _weighted(items: Items, given: Any, mass: int, what: str) -> Items:
@@ -79,16 +116,17 @@ def _known_mass(pairs: csr_array | None, forbidden: csr_array | None, polytope: 
     return csr_array((mass[mass > 0], (rows[mass > 0], columns[mass > 0])), shape=pairs.shape)
 
 
-def given_plan(given: Any, polytope: Polytope, own_marginals: bool) -> Plan:
-    """A plan with the polytope's mass, from a plan, a matrix, a matching or the word "same".
+def given_plan(given: Any, polytope: Polytope, own_marginals: bool, own_mass: bool = False) -> Plan:
+    """A plan in the polytope's units, from a plan, a matrix, a matching or the word "same".
 
     With `own_marginals` its row and column sums become its weights. Otherwise they must equal the polytope's.
+    Its mass becomes 1 unless `own_mass` is set.
     """
     matrix = _given_matrix(given, polytope)
     values = matrix if isinstance(matrix, np.ndarray) else matrix.data
     if not np.isfinite(values).all() or (values < 0).any() or not values.any():
         raise ProblemError(f"Plan {polytope.name!r} must be finite and not negative, with some mass.")
-    matrix = matrix * float(polytope.mass / values.sum(dtype=float))
+    matrix = matrix * float(polytope.mass / (1.0 if own_mass else values.sum(dtype=float)))
     sides = []
     for items, sums in (polytope.source, matrix.sum(1, dtype=float)), (polytope.target, matrix.sum(0, dtype=float)):
         if not own_marginals and abs(sums - items.weights).sum() > 1e-5 * polytope.mass:
@@ -108,7 +146,7 @@ def _given_matrix(given: Any, polytope: Polytope) -> np.ndarray | csr_array:
             if matrix.min() < -1 or matrix.max() >= m:
                 raise ProblemError(f"The matching for plan {name!r} must hold positions below {m}, or -1 for none.")
             rows = np.flatnonzero(matrix >= 0)
-            matrix = csr_array((polytope.source.weights[rows], (rows, matrix[rows])), shape=(n, m))
+            matrix = csr_array((polytope.source.weights[rows] / polytope.mass, (rows, matrix[rows])), shape=(n, m))
     if matrix.shape != (n, m) or matrix.dtype.kind not in "biuf":
         raise ProblemError(
             f"Plan {name!r} must be a {n} x {m} matrix of numbers or {n} target positions, "

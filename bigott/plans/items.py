@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from bigott.errors import ProblemError
 from bigott.tensors.convert import is_instance
@@ -15,35 +16,58 @@ from bigott.tensors.convert import is_instance
 @dataclass(frozen=True, eq=False)
 class Items:
     weights: np.ndarray
+    """The plan's marginal on this side."""
     ids: np.ndarray | None = None
     """The user's id for each position, or None where the positions are the ids."""
+    offered: np.ndarray | None = None
+    """The weights that were given, where a partial or unbalanced plan need not keep to them."""
 
     def __len__(self) -> int:
         return len(self.weights)
 
     @property
     def even(self) -> bool:
-        """Whether all items with any weight have the same."""
-        positive = self.weights[self.weights > 0]
-        return bool(positive.max() - positive.min() <= 1e-9 * positive.max())
+        """Whether all items that were given any weight were given the same."""
+        weights = self.weights if self.offered is None else self.offered
+        return bool(weights.max() - weights[weights > 0].min() <= 1e-9 * weights.max())
+
+    @property
+    def matched(self) -> np.ndarray:
+        """Which items have a partner: those that move at least half of the weight that they were given."""
+        return (self.weights > 0) & (self.offered is None or self.weights >= 0.499 * self.offered)
+
+    def scaled(self, factor: float) -> Items:
+        offered = None if self.offered is None else self.offered * factor
+        return replace(self, weights=self.weights * factor, offered=offered)
+
+    def mixed(self, other: Items, share: float) -> Items:
+        """The marginal of a mixture of two plans, with this share of the other's."""
+        return (
+            self
+            if self.offered is None
+            else replace(self, weights=self.weights + share * (other.weights - self.weights))
+        )
 
     def names(self, positions: np.ndarray) -> np.ndarray:
         return positions.astype(np.int64) if self.ids is None else self.ids[positions]
 
     def positions(self, names: Any, what: str) -> np.ndarray:
         """Where the items with these ids are. Ids are compared as text, so 17 finds the id "17" of a file."""
-        import pandas as pd
-
-        known = pd.Index(self.names(np.arange(len(self)))).astype(str)
-        if not known.is_unique:
-            raise ProblemError(f"The {what} go by id, but the id {known[known.duplicated()][0]!r} occurs twice.")
-        wanted = pd.Index(list(names), dtype=object).astype(str)
+        known, wanted = _texts(self.names(np.arange(len(self))), what), _texts(names)
         positions = known.get_indexer(wanted)
         if (positions < 0).any():
             raise ProblemError(
                 f"The {what} name {wanted[positions.argmin()]!r}, which is not among the {len(self):,} items "
                 f"({', '.join(known[:3])}, ...)."
             )
+        return positions
+
+    def among(self, names: Any, what: str) -> np.ndarray:
+        """Where each item is in a list of ids, which may hold others too."""
+        own = _texts(self.names(np.arange(len(self))))
+        positions = _texts(names, what).get_indexer(own)
+        if (positions < 0).any():
+            raise ProblemError(f"The {what} lack the item {own[positions.argmin()]!r}.")
         return positions
 
     def arrange(self, values: Any, what: str, missing: Any) -> np.ndarray:
@@ -57,3 +81,21 @@ class Items:
         if arranged.shape != (len(self),):
             raise ProblemError(f"The {what} have shape {arranged.shape}, but there are {len(self):,} items.")
         return arranged
+
+    def one_hot(self, labels: Any) -> tuple[csr_array, np.ndarray]:
+        """A row for each item, with a 1 in the column of its label if it has one; and the label of each column."""
+        import pandas as pd
+
+        codes, classes = pd.factorize(self.arrange(labels, "labels", missing=None))
+        labelled = np.flatnonzero(codes >= 0)
+        shape = len(codes), max(len(classes), 1)
+        return csr_array((np.ones(len(labelled)), (labelled, codes[labelled])), shape=shape), classes
+
+
+def _texts(names: Any, unique_for: str | None = None) -> Any:
+    import pandas as pd
+
+    texts = pd.Index([str(name) for name in names], dtype=object)
+    if unique_for and not texts.is_unique:
+        raise ProblemError(f"The {unique_for} go by id, but the id {texts[texts.duplicated()][0]!r} occurs twice.")
+    return texts

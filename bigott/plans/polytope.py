@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import kl_div
 
 from bigott.errors import ProblemError
 from bigott.kernels.simplex import Basis, maximise
@@ -31,21 +32,86 @@ class Polytope:
     target: Items
     known: csr_array | None = None
     forbidden: csr_array | None = None
+    share: float | None = None
+    """For a partial plan: the share of the mass that moves. The weights are then upper limits."""
+    stiffness: tuple[float, float] | None = None
+    """For an unbalanced plan: the price of each marginal's KL divergence from its weights."""
+    scale: float | None = None
+    """What stands for a mass of 1, where that is not the sum of the weights."""
+
+    @property
+    def sides(self) -> tuple[Items, Items]:
+        return self.source, self.target
 
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.source), len(self.target)
 
+    @property
+    def balanced(self) -> bool:
+        return self.share is None and self.stiffness is None
+
+    def loose(self, side: int) -> bool:
+        """Whether the source's (side 0) or the target's (side 1) marginal can move."""
+        return self.share is not None or (self.stiffness is not None and self.stiffness[side] < np.inf)
+
     @cached_property
     def mass(self) -> float:
-        return float(self.source.weights.sum())
+        return self.scale or float(min(side.weights.sum() for side in self.sides))
 
     @cached_property
     def free(self) -> tuple[np.ndarray, np.ndarray]:
-        """The marginals of the free part."""
+        """The weights that are left for the free part."""
         if self.known is None:
             return self.source.weights, self.target.weights
         return _remainder(self.source.weights, self.known.sum(1)), _remainder(self.target.weights, self.known.sum(0))
+
+    @property
+    def moved(self) -> float:
+        """The mass of the free part."""
+        return max((self.share or 1.0) * self.mass - (0.0 if self.known is None else self.known.sum()), 0.0)
+
+    def at(self, rows: np.ndarray, columns: np.ndarray) -> Polytope:
+        """The balanced plans whose free part has these marginals."""
+        if self.known is not None:
+            rows, columns = rows + self.known.sum(1), columns + self.known.sum(0)
+        source, target = (
+            Items(sums, side.ids, side.weights) for sums, side in zip((rows, columns), self.sides, strict=True)
+        )
+        return Polytope(self.name, source, target, self.known, self.forbidden, scale=self.mass)
+
+    def around(self, plan: Plan) -> Polytope:
+        """The balanced plans within this set whose marginals are those of `plan`, or as near as is allowed."""
+        if self.balanced:
+            return self
+        free = plan.matrix if self.known is None else self.free_part(plan.to_sparse())
+        sums = (np.asarray(free.sum(axis, dtype=float)) for axis in (1, 0))
+        return self.at(
+            *(self.marginal(side, np.log(np.maximum(total, 1e-300)), 0.0) for side, total in enumerate(sums))
+        )
+
+    def marginal(self, side: int, logarithms: np.ndarray, pull: float) -> np.ndarray:
+        """The free part's marginal after a projection, from the logarithms of its sums before it.
+
+        `pull` is the strength of a penalty of stiffness 1, beside that of staying near those sums.
+        """
+        weights = self.free[side]
+        if not self.loose(side) or not weights.any():
+            return weights
+        if self.stiffness is None:
+            return _capped(logarithms, weights, self.moved)
+        held = 1 - 1 / (1 + self.stiffness[side] * pull)
+        logits = np.where(weights > 0, held * np.log(np.maximum(weights, 1e-300)) + (1 - held) * logarithms, -np.inf)
+        sums = np.exp(logits - logits.max())
+        return sums * (self.moved / sums.sum())
+
+    def divergence(self, plan: Plan) -> float:
+        """The sum of each marginal's KL divergence from its weights, times its stiffness."""
+        priced = zip(self.stiffness or (), plan.sides, self.sides, strict=False)
+        return (
+            sum(price * kl_div(own.weights, given.weights).sum() for price, own, given in priced if price < np.inf)
+            / self.mass
+        )
 
     def plan(self, free: np.ndarray | csr_array) -> Plan:
         """The plan with this free part. A dense one is changed in place."""
@@ -87,12 +153,16 @@ class Polytope:
             # Arcs from the rows and to the columns that are still short, and some between any two.
             width = min(width, max(n, m))
             rows, columns = (np.unique(side)[: max(1, 2**22 // width)] for side in needy)
-            rows, columns = (np.append(side, rng.integers(size, size=width)) for side, size in ((rows, n), (columns, m)))
+            rows, columns = (
+                np.append(side, rng.integers(size, size=width)) for side, size in ((rows, n), (columns, m))
+            )
             new = _joined(
                 (np.repeat(rows, width), np.resize(rng.permutation(m), len(rows) * width)),
                 (np.resize(rng.permutation(n), len(columns) * width), np.repeat(columns, width)),
             )
-            arcs = arcs.maximum(csr_array((np.ones(len(new[0]), bool), new), shape=self.shape) * (1 - 0.25 / min(n, 1e5)))
+            arcs = arcs.maximum(
+                csr_array((np.ones(len(new[0]), bool), new), shape=self.shape) * (1 - 0.25 / min(n, 1e5))
+            )
             arcs -= arcs.multiply(forbidden)
             basis = maximise(arcs, basis, q, 1e-7)
             short = (basis.parent[:-1] == n + m) & (basis.flow[:-1] > 1e-9 * np.concatenate([p, q]))
@@ -110,6 +180,8 @@ class Polytope:
 
     def round(self, plan: Plan) -> Plan:
         """A plan exactly on the marginals, close to one that is nearly on them."""
+        if not self.balanced:
+            return self.around(plan).round(plan)
         if self.known is not None or self.forbidden is not None or isinstance(plan, SparsePlan):
             free = self.free_part(plan.to_sparse())
             rows, columns, mass = row_numbers(free), free.indices, free.data
@@ -129,6 +201,18 @@ class Polytope:
 def _remainder(weights: np.ndarray, used: np.ndarray) -> np.ndarray:
     left = weights - used
     return np.where(left > 1e3 * _DUST * weights, left, 0.0)
+
+
+def _capped(logarithms: np.ndarray, limits: np.ndarray, mass: float) -> np.ndarray:
+    """min(limits, c * exp(logarithms)), with the c that gives it this mass."""
+    if mass >= limits.sum() * (1 - 1e-12):
+        return limits
+    sums = np.exp(np.maximum(logarithms - logarithms.max(), -200)) * (limits > 0)
+    fills = limits / np.maximum(sums, 1e-300)  # The c at which each item is full.
+    order = np.argsort(fills)
+    full, rest = np.cumsum(limits[order]) - limits[order], np.cumsum(sums[order][::-1])[::-1]
+    first = np.argmax(full + fills[order] * rest >= mass)
+    return np.minimum(limits, sums * ((mass - full[first]) / rest[first]))
 
 
 def _shrink(weights: np.ndarray, sums: np.ndarray) -> np.ndarray:

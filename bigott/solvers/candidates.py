@@ -15,47 +15,59 @@ from bigott.kernels.selection import Ranking, project_candidates
 from bigott.kernels.sinkhorn import distances
 from bigott.plans.base import Plan
 from bigott.plans.polytope import Polytope
-from bigott.plans.ragged import from_padded, from_rows, row_numbers, with_values
+from bigott.plans.ragged import from_padded, row_numbers, with_values
 from bigott.solvers.signatures import Signatures
 from bigott.solvers.state import Candidates, Move
 
 F = np.float32
 
-WIDTH = 16
-STEP = 12.0
-KEEP = 0.5
-LEAST = 0.02
-BG = 1.0
-DENSE_STEP = 4.0
+_WIDTH = 16
+_RELATIVE_STEP = 12.0
+"""Logits for a gain of one standard deviation of what chance would give the pair."""
+_PLAIN_STEP = 4.0
+"""Logits for a gain of one standard deviation of all gains."""
+_KEEP = 0.5
+"""The share of a candidate's evidence that lasts into the next step."""
+_LEAST = 0.02
+"""Entries below this share of the sharpest one take no part in gains."""
 
 
-def start_sparse(polytope: Polytope, signatures: Signatures, given: Plan | None, carried: int) -> tuple[Plan, Candidates]:
+def start_sparse(
+    polytope: Polytope, signatures: Signatures, given: Plan | None, carried: int
+) -> tuple[Plan, Candidates]:
     from scipy.spatial import KDTree
 
     (n, m), source, target = polytope.shape, signatures.source, signatures.target
-    width = min(WIDTH, m)
+    width = min(_WIDTH, m)
     tree = KDTree(target)
     nearest = over_rows(lambda rows: tree.query(source[rows], range(1, width + 1), eps=1)[1], n, 10_000 * n)
     columns = np.concatenate(nearest).astype(np.int32)
     some = target[:: max(1, m // 128)]
-    elsewhere = np.log(BG * np.exp(-distances(source, some)).mean(1, dtype=float) * m + 1e-9)
+    elsewhere = np.log(np.exp(-distances(source, some)).mean(1, dtype=float) * m + 1e-9)
     track = Candidates(columns, np.zeros((n, width), F), np.ones(m), elsewhere, source, target)
     bonus = from_padded(columns, np.full((n, width), 1e-6, F), columns >= 0, m)
     if given is not None:
         heaviest = given.heaviest(width)
         share = heaviest.data / np.maximum(polytope.source.weights, 1e-30)[row_numbers(heaviest)]
-        bonus += with_values(heaviest, np.log1p(m * share) + STEP * share)
+        bonus += with_values(heaviest, np.log1p(m * share) + _RELATIVE_STEP * share)
     plan, track, _, _ = _advance(polytope, track, Gain(polytope.shape), 0.0, None, bonus, carried)
     return plan, track
 
 
-def step_sparse(polytope: Polytope, plan: Plan, track: Candidates, gain: Gain, signatures: Signatures, carried: int) -> Move:
-    bonus = from_padded(track.columns, KEEP * track.evidence, track.columns >= 0, polytope.shape[1])
-    if gain.sparse and signatures.energies is not None:
-        step, energies = STEP, signatures.energies
+def step_sparse(
+    polytope: Polytope,
+    plan: Plan,
+    track: Candidates,
+    gain: Gain,
+    energies: tuple[np.ndarray, np.ndarray] | None,
+    carried: int,
+) -> Move:
+    bonus = from_padded(track.columns, _KEEP * track.evidence, track.columns >= 0, polytope.shape[1])
+    if gain.sparse and energies is not None:
+        step = _RELATIVE_STEP
     else:
         gain, spread = gain.centred()
-        step, energies = DENSE_STEP / max(spread, 1e-30), None
+        step, energies = _PLAIN_STEP / max(spread, 1e-30), None
     moved, track, sharpness, gains = _advance(polytope, track, gain, step, energies, bonus, carried)
     return Move(moved, track, float(plan.matrix.multiply(gains).sum()), sharpness)
 
@@ -82,6 +94,15 @@ def _advance(
     mass = project_candidates(columns, evidence, signatures, track.elsewhere, (p, q), scaling, 10)
     share = mass / np.maximum(np.minimum(p[:, None], q[columns]), 1e-30)
     sharpness = float((mass * share).sum() / max(p.sum(), 1e-30))
-    least = LEAST * float(share.max()) if carried >= mass.shape[1] else np.maximum(np.sort(share)[:, [-carried]], LEAST * share.max())
+    least = (
+        _LEAST * float(share.max())
+        if carried >= mass.shape[1]
+        else np.maximum(np.sort(share)[:, [-carried]], _LEAST * share.max())
+    )
     plan = polytope.plan(from_padded(columns, mass, (share >= least) & (mass > 0), m))
-    return plan, track._replace(columns=columns, evidence=evidence, scaling=scaling), sharpness, with_values(bonus, listed)
+    return (
+        plan,
+        track._replace(columns=columns, evidence=evidence, scaling=scaling),
+        sharpness,
+        with_values(bonus, listed),
+    )

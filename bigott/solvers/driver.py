@@ -2,62 +2,37 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from bigott.gradients.gain import Gain
-from bigott.gradients.objective import Objective
-from bigott.gradients.operands import Operands
-from bigott.gradients.routes import ROUTES
 from bigott.gradients.strategy import EXACT, candidates_carried
+from bigott.gradients.total import Slope, Total
 from bigott.plans.base import Plan
+from bigott.plans.polytope import Polytope
 from bigott.result import Record, Result
+from bigott.solvers.attempts import Attempt, Options, plan_attempts
 from bigott.solvers.candidates import start_sparse, step_sparse
 from bigott.solvers.finish import Finisher
 from bigott.solvers.mirror import Rule, start_dense, step_dense
-from bigott.solvers import mirror
-from bigott.solvers.signatures import Signatures, describe, jittered
-from bigott.solvers.state import Candidates, Logits, Move, State
+from bigott.solvers.signatures import Signatures, describe
+from bigott.solvers.state import Candidates, Logits, Move, State, Track
+from bigott.solvers.stopping import Patience
 from bigott.solvers.vertex import nearest_vertex
 
 Callback = Callable[[State], None]
 
-_PHASE_STEPS = {"explore": 60, "finish": 100}
-SHARP = 0.9
-STALL = 0.01
-NOISE = 0.05
-
-
-@dataclass(frozen=True)
-class Options:
-    seed: int = 0
-    informed: bool = True
-    """Whether to start from signatures rather than from the product of the marginals."""
-    given: Mapping[str, Plan] = field(default_factory=dict)
-    epsilon: float | None = None
-    finish: bool = True
-    restarts: int | None = None
-    max_iterations: int | None = None
-
-
-class Attempt(NamedTuple):
-    trust: float
-    """How much the signatures count in the start."""
-    noise: float
-    explore: bool = True
-
 
 class Solver:
-    def __init__(self, operands: Operands, options: Options) -> None:
-        self.operands, self.options = operands, options
-        self.problem, self.strategy, self.objective = operands.problem, operands.strategy, Objective(operands)
-        self._finishing = options.finish and self.strategy.sharp is not None
-        self._finisher = Finisher(self.objective, self._exact_gain)
+    def __init__(self, total: Total, options: Options) -> None:
+        self.total, self.problem, self.options = total, total.problem, options
+        self._finishing = options.finish and all(strategy.sharp for strategy in total.strategies)
+        self._exact = all(strategy.soft in EXACT for strategy in total.strategies)
+        self._finisher = Finisher(total)
+        self._patience = Patience.of(options, self.problem, self._exact)
+        self._carried = candidates_carried(max(len(term.axes) for term in self.problem.comparisons))
 
     def solve(self, state: State, callbacks: Sequence[Callback] = ()) -> Result:
         try:
@@ -73,16 +48,17 @@ class Solver:
             state = self._judge(replace(state, settled=False), hurried=status == "interrupted")
         if status != "interrupted":
             status = "converged" if state.best_settled else "max_iterations"
-        plans = {name: plan.with_mass(1.0) for name, plan in state.best.items() if name.isalnum()}
-        return Result(plans, *state.best_value, status, state.history)
+        plans = {name: plan.scaled(1 / self.problem.polytopes[name].mass) for name, plan in state.best.items()}
+        score = state.best_score
+        return Result(plans, score.value, score.standard_error, status, state.history, tuple(self.total.weights))
 
     def stop(self, state: State) -> str | None:
         if state.attempt and state.phase == "start":
-            perfect = self.problem.loss.built_in and state.best_value.value <= 1e-9 * abs(self.objective.constant)
+            perfect = self.total.never_negative and state.best_score.loss <= 1e-9 * self.total.size
             if perfect or state.attempt == len(self._attempts):
                 return "done"
         limit = self.options.max_iterations
-        return "max_iterations" if limit is not None and len(state.history) >= limit and state.phase != "judge" else None
+        return "limit" if limit is not None and len(state.history) >= limit and state.phase != "judge" else None
 
     def step(self, state: State) -> State:
         phases = {"start": self._start, "explore": self._explore, "finish": self._finish, "judge": self._judge}
@@ -90,103 +66,89 @@ class Solver:
 
     def _rng(self, state: State, *key: int) -> np.random.Generator:
         # Keyed by position in the algorithm, so that a resumed or retried step draws the same numbers.
-        return np.random.default_rng(np.random.SeedSequence(self.options.seed, spawn_key=(state.attempt, len(state.history), *key)))
+        position = state.attempt, len(state.history), *key
+        return np.random.default_rng(np.random.SeedSequence(self.options.seed, spawn_key=position))
 
     @cached_property
     def _signatures(self) -> dict[str, Signatures]:
-        return describe(self.operands)
+        return describe(self.total)
 
     @cached_property
     def _attempts(self) -> list[Attempt]:
-        options = self.options
-        if not self.problem.free or (self.problem.linear and self._finishing and self.strategy.soft in EXACT and options.epsilon is None):
-            return [Attempt(0.0, 0.0, explore=False)]
-        attempts = [Attempt(1.0, NOISE) if options.informed else Attempt(0.0, 0.0)]
-        if self._finishing and self.strategy.dense_plans and self.strategy.filled and self.strategy.soft in EXACT:
-            attempts.append(Attempt(0.0, 0.0, explore=False))
-        count = 1 + options.restarts if options.restarts is not None else self._affordable_attempts(len(attempts))
-        return (attempts + [Attempt(0.5 * (number % 2), 2.0) for number in range(count)])[:count]
+        return plan_attempts(self.total, self.options, lambda: self._signatures)
 
-    def _affordable_attempts(self, planned: int) -> int:
-        time = self.strategy.step_time + 5e-9 * sum(math.prod(self.problem.polytopes[name].shape) for name in self.problem.free)
-        if self.problem.linear or time > 0.02:
-            return 1
-        alike = any(len(np.unique(side.round(2), axis=0)) <= len(side) / 2 for side, _, _ in self._signatures.values())
-        return max(planned, min(32, int((0.02 if alike else 2e-5) / time)))
+    def _each_free(self, change: Callable[[Polytope, Plan], Plan], plans: Mapping[str, Plan]) -> dict[str, Plan]:
+        return {**plans, **{name: change(self.problem.polytopes[name], plans[name]) for name in self.problem.free}}
 
     def _start(self, state: State) -> State:
-        attempt, plans, tracks = self._attempts[state.attempt], dict(self.problem.fixed), {}
+        attempt, plans = self._attempts[state.attempt], dict(self.problem.fixed)
+        tracks: dict[str, Track] = {}
+        given = self.options.given if state.attempt == 0 else {}
         for number, name in enumerate(self.problem.free):
             polytope = self.problem.polytopes[name]
-            blank = Signatures(np.empty((polytope.shape[0], 0), np.float32), np.empty((polytope.shape[1], 0), np.float32), None)
-            signatures = jittered(self._signatures[name] if attempt.trust else blank, attempt.trust, attempt.noise, self._rng(state, number))
-            given = self.options.given.get(name) if state.attempt == 0 else None
-            if self.strategy.dense_plans:
-                plans[name], tracks[name] = start_dense(polytope, signatures, given)
+            signatures = self._signatures[name] if attempt.trust else Signatures.blank(polytope.shape)
+            signatures = signatures.jittered(attempt.trust, attempt.noise, self._rng(state, number))
+            if self.total.lead.dense_plans:
+                plans[name], tracks[name] = start_dense(polytope, signatures, given.get(name))
             else:
-                plans[name], tracks[name] = start_sparse(polytope, signatures, given, candidates_carried(len(self.problem.axes)))
-        if state.attempt == 0 and self.options.given and all(name in self.options.given for name in self.problem.free):
-            warm = {name: self.problem.polytopes[name].round(plan) for name, plan in self.options.given.items()}
-            state = replace(self._judge(replace(state, plans={**plans, **warm})), attempt=0)
+                plans[name], tracks[name] = start_sparse(polytope, signatures, given.get(name), self._carried)
+        if given and all(name in given for name in self.problem.free):
+            # The result is then no worse than the plans given.
+            state = replace(self._judge(replace(state, plans={**plans, **given})), attempt=0)
         phase = "explore" if attempt.explore else "finish" if self.problem.free else "judge"
         return replace(state, phase=phase, steps=0, plans=plans, tracks=tracks)
 
     def _explore(self, state: State) -> State:
-        plans, tracks, values, sharpness = dict(state.plans), dict(state.tracks), [], []
+        plans, tracks, sharpness = dict(state.plans), dict(state.tracks), []
         for number, name in enumerate(self.problem.free):
-            gain = ROUTES[self.strategy.soft](self.operands, plans, name, self._rng(state, number))
-            plans[name], tracks[name], gained, sharp = self._mirror(name, plans[name], tracks[name], gain)
-            values.append(self.objective.of_gain(gained, name))
+            energies = self._signatures[name].energies if self._attempts[state.attempt].relative else None
+            slope = self.total.slope(plans, name, self._rng(state, number), guide=energies is not None)
+            penalty = self.total.divergence(plans)
+            plans[name], tracks[name], gained, sharp = self._mirror(name, plans[name], tracks[name], slope, energies)
+            value = slope.value(gained) + penalty
             sharpness.append(sharp)
         sizes = [self.problem.polytopes[name].mass for name in self.problem.free]
-        record = Record(state.attempt, "explore", self.strategy.soft, values[-1], float(np.average(sharpness, weights=sizes)))
+        record = Record(
+            state.attempt, "explore", self.total.lead.soft, value, float(np.average(sharpness, weights=sizes))
+        )
         state = replace(state, steps=state.steps + 1, plans=plans, tracks=tracks, history=(*state.history, record))
-        settled = self._explored(state.history[-state.steps :])
-        if not settled and (state.steps < _PHASE_STEPS["explore"] or self.options.epsilon is not None):
+        settled = self._patience.explored(state.history[-state.steps :])
+        if not settled and state.steps < self._patience.explore_steps:
             return state
-        if self.options.finish and not (self._finishing and self.strategy.soft in EXACT):
-            plans = {name: plan if name in self.problem.fixed else nearest_vertex(self.problem.polytopes[name], plan) for name, plan in plans.items()}
-        return replace(state, phase="finish" if self._finishing else "judge", steps=0, plans=plans, tracks={}, settled=settled)
+        # The first step of the finish reaches a vertex by itself, if it has an exact gain for these plans.
+        whole = all(polytope.share is None for polytope in self.problem.polytopes.values())
+        if self.options.finish and not (self._finishing and self._exact and whole):
+            plans = self._each_free(nearest_vertex, plans)
+        phase = "finish" if self._finishing else "judge"
+        return replace(state, phase=phase, steps=0, plans=plans, tracks={}, settled=settled)
 
-    def _mirror(self, name: str, plan: Plan, track: object, gain: Gain) -> Move:
+    def _mirror(
+        self, name: str, plan: Plan, track: Track, slope: Slope, energies: tuple[np.ndarray, np.ndarray] | None
+    ) -> Move:
         polytope, epsilon = self.problem.polytopes[name], self.options.epsilon
         if isinstance(track, Candidates):
-            return step_sparse(polytope, plan, track, gain, self._signatures[name], candidates_carried(len(self.problem.axes)))
+            return step_sparse(polytope, plan, track, slope.gain, energies, self._carried)
         assert isinstance(track, Logits)
-        if epsilon is None:
-            return step_dense(polytope, plan, track, gain, self._signatures[name], Rule(mirror.PACE))
-        scale = abs(self.objective.constant) or self.problem.loss.scale
-        return step_dense(polytope, plan, track, gain, None, Rule(fixed=self.problem.unit * polytope.mass / (epsilon * scale)))
-
-    def _explored(self, records: Sequence[Record]) -> bool:
-        """Whether mirror steps have done what they can: the plans are sharp, or have stopped changing."""
-        last = records[-1]
-        if self.options.epsilon is None and last.sharpness > SHARP:
-            return True
-        if len(records) < 4:
-            return False
-        before, tolerance = records[-2], STALL if self.options.epsilon is None else 1e-5
-        progress = abs(max(record.value for record in records) - last.value)
-        steady = abs(last.sharpness - before.sharpness) <= tolerance * last.sharpness
-        return steady and (abs(last.value - before.value) <= tolerance * progress or self.strategy.soft not in EXACT and self.options.epsilon is None)
-
-    def _exact_gain(self, plans: Mapping[str, Plan], name: str) -> Gain:
-        soft = any(isinstance(plans[free].matrix, np.ndarray) for free in self.problem.free)
-        route = self.strategy.soft if soft else self.strategy.sharp
-        assert route is not None
-        return ROUTES[route](self.operands, plans, name, np.random.default_rng(0))
+        rule = Rule(energies=energies)
+        if epsilon is not None or polytope.stiffness is not None:
+            price = self.total.chance / (slope.unit * polytope.mass)
+            rule = rule._replace(price=price, fixed=epsilon and 1 / (epsilon * price))
+        return step_dense(polytope, plan, track, slope.gain, rule)
 
     def _finish(self, state: State) -> State:
         plans, tracks = dict(state.plans), dict(state.tracks)
         value, moving = self._finisher.step(plans, tracks, fresh=state.steps == 0)
-        record = Record(state.attempt, "finish", str(self.strategy.sharp), value, 1.0)
-        phase = "finish" if moving and state.steps + 1 < _PHASE_STEPS["finish"] else "judge"
-        return replace(state, phase=phase, steps=state.steps + 1, plans=plans, tracks=tracks, history=(*state.history, record), settled=not moving)
+        record = Record(state.attempt, "finish", str(self.total.lead.sharp), value + self.total.divergence(plans), 1.0)
+        phase = "finish" if moving and state.steps + 1 < self._patience.finish_steps else "judge"
+        state = replace(state, phase=phase, steps=state.steps + 1, history=(*state.history, record))
+        return replace(state, plans=plans, tracks=tracks, settled=not moving)
 
     def _judge(self, state: State, hurried: bool = False) -> State:
         """End an attempt, and keep its plans if they are the best so far."""
-        plans = {name: plan if name in self.problem.fixed else self.problem.polytopes[name].round(plan) for name, plan in state.plans.items()}
-        value = self.objective(plans, self._rng(state), patience=1.0 if hurried else max(10.0, 2 * self.strategy.step_time))
-        if value.value < state.best_value.value:
-            state = replace(state, best=plans, best_value=value)
-        return replace(state, attempt=state.attempt + 1, phase="start", steps=0, plans={}, tracks={}, settled=True, best_settled=state.best_settled or (state.phase == "judge" and state.settled))
+        plans = self._each_free(Polytope.round, state.plans)
+        patience = 1.0 if hurried else max(10.0, 2 * self.total.step_time)
+        score = self.total.score(plans, self._rng(state), patience)
+        if score.loss < state.best_score.loss:
+            state = replace(state, best=plans, best_score=score)
+        state = replace(state, best_settled=state.best_settled or (state.phase == "judge" and state.settled))
+        return replace(state, attempt=state.attempt + 1, phase="start", steps=0, plans={}, tracks={}, settled=True)

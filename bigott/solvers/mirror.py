@@ -16,70 +16,110 @@ from bigott.solvers.state import Logits, Move
 
 F = np.float32
 _NEVER = F(-1e30)
-
-PACE = 1.5
-GROWTH = 2.0
-KEEP = 1.0
-TOL = 1e-2
-LIMIT = 30
+_GROWTH = 2.0
+"""The most by which one step may exceed the last."""
 
 
 class Rule(NamedTuple):
     """How far to step: a `fixed` multiple of the gain, or else so that logits spread by `pace` under the plan."""
 
-    pace: float = PACE
+    pace: float = 1.5
     fixed: float | None = None
+    price: float = 0.0
+    """What a marginal's KL divergence costs at a stiffness of 1, in units of the gain."""
+    energies: tuple[np.ndarray, np.ndarray] | None = None
+    """If given, each pair's gain counts relative to its items' energies, so that hubs do not decide everything."""
+
+    @property
+    def accuracy(self) -> tuple[float, int]:
+        """The error that a projection may leave in the marginals, and the most iterations that it may take."""
+        return (1e-2, 30) if self.fixed is None else (1e-5, 1000)
 
 
 def start_dense(polytope: Polytope, signatures: Signatures, given: Plan | None) -> tuple[Plan, Logits]:
+    (n, m), (p, q) = polytope.shape, (side.weights.astype(F) for side in polytope.sides)
     if given is None:
         scores = distances(signatures.source, signatures.target)
         np.negative(scores, out=scores)
     else:
         # Half of the mass starts spread out, because a mirror step never revives a zero.
-        p, q = (side.weights.astype(F) for side in (polytope.source, polytope.target))
-        scores = given.to_dense().astype(F) / np.maximum(np.outer(p, q / polytope.mass), F(1e-30))
+        scores = given.to_dense().astype(F)
+        scores /= np.maximum(p, F(1e-15))[:, None]
+        scores /= np.maximum(q / q.sum(), F(1e-15))
         np.log1p(scores, out=scores)
-    n, m = polytope.shape
-    track = Logits(np.zeros((n, m), F), np.zeros(m, F), np.array(math.inf))
-    plan, track, _ = _project(polytope, track, scores, 1.0, np.zeros(n, F), np.zeros(m, F), Rule())
+    track = Logits(np.zeros((n, m), F), _logarithm(p), _logarithm(q), np.array(math.inf))
+    plan, track, _ = _project(polytope, track, scores, 1.0, (np.zeros(n, F), np.zeros(m, F)), Rule(price=1e9))
     return plan, track
 
 
-def step_dense(polytope: Polytope, plan: Plan, track: Logits, gain: Gain, signatures: Signatures | None, rule: Rule) -> Move:
+def step_dense(polytope: Polytope, plan: Plan, track: Logits, gain: Gain, rule: Rule) -> Move:
     scores = gain.to_dense()
-    gained, square, row_means, column_sums = weigh(scores, plan.matrix, signatures.energies if signatures else None)
-    column_means = column_sums / np.maximum(polytope.target.weights, 1e-30)
-    spread = math.sqrt(max(square - float(column_sums @ column_means), 1e-4 * square) / polytope.mass)
+    gained, square, row_means, column_sums = weigh(scores, plan.matrix, rule.energies)
+    means = row_means, (column_sums / np.maximum(plan.target.weights, 1e-30)).astype(F)
+    square = max(square - float(column_sums @ means[1]), 1e-4 * square)
+    # Where a marginal can move, what differs between whole rows or columns moves it.
+    for side in (side for side in (0, 1) if polytope.loose(side)):
+        weights = plan.sides[side].weights
+        square += float(weights @ (means[side] - weights @ means[side] / weights.sum()) ** 2)
+    spread = math.sqrt(square / plan.source.weights.sum())
     if rule.fixed is not None:
         step = rule.fixed
     elif spread <= 1e-6 * float(abs(row_means).max()):
         step = 0.0  # All that varies is rounding.
     else:
-        step = min(rule.pace / spread, GROWTH * float(track.step))
+        step = min(rule.pace / spread, _GROWTH * float(track.step))
         track = track._replace(step=np.array(step))
-    plan, track, sharpness = _project(polytope, track, scores, step, row_means, column_means.astype(F), rule)
+    plan, track, sharpness = _project(polytope, track, scores, step, means, rule)
     return Move(plan, track, gained, sharpness)
 
 
+def _logarithm(values: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(values, F(1e-30)))
+
+
 def _project(
-    polytope: Polytope,
-    track: Logits,
-    scores: np.ndarray,
-    step: float,
-    row_means: np.ndarray,
-    column_means: np.ndarray,
-    rule: Rule,
+    polytope: Polytope, track: Logits, scores: np.ndarray, step: float, means: tuple[np.ndarray, np.ndarray], rule: Rule
 ) -> tuple[Plan, Logits, float]:
     """Take the step, in place; `scores` becomes the new plan's matrix."""
     p, q = polytope.free
     forbidden = None if polytope.forbidden is None else polytope.forbidden.nonzero()
     if forbidden is not None:
         track.logits[forbidden] = _NEVER
-    keep = KEEP if rule.fixed is None else 1.0
-    ascend(track.logits, scores, keep, step, row_means, np.where(q > 0, F(keep) * track.shift - F(step) * column_means, _NEVER))
+    shift = np.where(q > 0, track.column_shift - F(step) * means[1], _NEVER)
+    tops = ascend(track.logits, scores, step, means[0], shift)
     if forbidden is not None:
         scores[forbidden] = 0
-    u, v, _ = sinkhorn(scores, p, q, *((TOL, LIMIT) if rule.fixed is None else (1e-5, 1000)))
+    if polytope.balanced:
+        u, v, _ = sinkhorn(scores, p, q, *rule.accuracy)
+    else:
+        left_out = track.row_shift + tops + step * means[0].astype(float), step * means[1].astype(float)
+        u, v, sums = _loose_sinkhorn(polytope, scores, left_out, step * rule.price, *rule.accuracy)
+        polytope = polytope.at(*sums)
+        p, q = sums
     sharpness = rescale(scores, u, v, p, q) / max(p.sum(), 1e-30)
-    return polytope.plan(scores), track._replace(shift=np.log(np.maximum(v, F(1e-30)))), sharpness
+    return polytope.plan(scores), track._replace(row_shift=_logarithm(u), column_shift=_logarithm(v)), sharpness
+
+
+def _loose_sinkhorn(
+    polytope: Polytope,
+    matrix: np.ndarray,
+    left_out: tuple[np.ndarray, np.ndarray],
+    pull: float,
+    tolerance: float,
+    limit: int,
+) -> tuple[np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray]]:
+    """Scalings for marginals that can move, and the marginals reached.
+
+    `left_out` holds the logarithms of the factors that were taken out of the rows and columns to keep them in range.
+    """
+    sums = np.maximum(matrix @ (polytope.free[1] > 0).astype(F), F(1e-30))
+    for _ in range(limit):
+        rows = polytope.marginal(0, left_out[0] + np.log(sums), pull)
+        u = (rows / sums).astype(F)
+        sums = np.maximum(u @ matrix, F(1e-30))
+        columns = polytope.marginal(1, left_out[1] + np.log(sums), pull)
+        v = np.minimum(columns / sums, 1e25).astype(F)
+        sums = np.maximum(matrix @ v, F(1e-30))
+        if abs(u * sums - rows).sum() <= 0.1 * tolerance * polytope.mass:
+            break
+    return u, v, ((u * sums).astype(float), columns)

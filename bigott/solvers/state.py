@@ -8,17 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bigott.gradients.objective import Value
+from bigott.gradients.total import Score
 from bigott.kernels.simplex import Basis
 from bigott.plans.base import Plan
 from bigott.result import Record
 
 
 class Logits(NamedTuple):
-    """A dense plan's logarithm is logits + shift, up to a constant in each row."""
+    """A dense plan's logarithm is the sum of its logits and of a shift for each row and each column."""
 
     logits: np.ndarray
-    shift: np.ndarray
+    row_shift: np.ndarray
+    column_shift: np.ndarray
     step: np.ndarray
 
 
@@ -45,6 +46,9 @@ class Move(NamedTuple):
     """Near 0 for a plan that is spread out, and 1 for a matching."""
 
 
+_UNSCORED = Score(math.inf, math.inf)
+
+
 @dataclass(frozen=True)
 class State:
     attempt: int = 0
@@ -58,5 +62,5 @@ class State:
     settled: bool = True
     """Whether this attempt's last phase ended by itself rather than at its limit."""
     best: dict[str, Plan] = field(default_factory=dict)
-    best_value: Value = Value(math.inf)
+    best_score: Score = _UNSCORED
     best_settled: bool = False

@@ -117,5 +117,10 @@ class Tensor(ABC):
     def ids(self, axis: int) -> np.ndarray | None:
         """The user's id for each position along an axis, or None where the positions are the ids."""
 
+    def _repr_html_(self) -> str:
+        from bigott.display import tensor_html
+
+        return tensor_html(self)
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.kind or 'entries'}, shape {self.shape}, {self.nnz:,} entries>"

@@ -1,0 +1,1 @@
+"""Defaults and wiring: the functions that users call."""

@@ -1,0 +1,85 @@
+"""Generated problems with a known answer, for demos, tests and benchmarks."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+Seed = int | np.random.Generator
+
+
+class Planted(NamedTuple):
+    source: Any
+    target: Any
+    truth: np.ndarray
+    """The target position of each source item."""
+
+    def accuracy(self, matching: np.ndarray) -> float:
+        return float(np.mean(matching == self.truth))
+
+
+def clustered_points(
+    items: int, dimensions: int = 3, clusters: int = 6, seed: Seed = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Points in Gaussian clusters of uneven sizes, and the cluster of each."""
+    rng = np.random.default_rng(seed)
+    shares = 0.75 ** np.arange(clusters)
+    labels = rng.choice(clusters, items, p=shares / shares.sum())
+    return rng.normal(0, 2, (clusters, dimensions))[labels] + rng.normal(0, 0.7, (items, dimensions)), labels
+
+
+def triplet_answers(points: np.ndarray, count: int | None = None, noise: float = 0.1, seed: Seed = 0) -> np.ndarray:
+    """Rows of (anchor, closer, farther) for random questions, of which the share `noise` is answered wrongly.
+
+    The default count is N log(N)^3.
+    """
+    rng, items = np.random.default_rng(seed), len(points)
+    count = int(items * math.log(items) ** 3) if count is None else count
+    anchor, step, other = (
+        rng.integers(items, size=count),
+        rng.integers(1, items, count),
+        rng.integers(1, items - 1, count),
+    )
+    first, second = (anchor + step) % items, (anchor + other + (other >= step)) % items
+    to_first, to_second = (np.square(points[anchor] - points[option]).sum(1) for option in (first, second))
+    kept = (to_first < to_second) ^ (rng.random(count) < noise)
+    return np.column_stack([anchor, np.where(kept, first, second), np.where(kept, second, first)])
+
+
+def triplet_studies(items: int, shared: float = 0.8, noise: float = 0.1, seed: Seed = 0) -> Planted:
+    """Two studies of the same items under different numbers, with the share `shared` of their answers in common."""
+    rng = np.random.default_rng(seed)
+    points, truth = clustered_points(items, seed=rng)[0], rng.permutation(items)
+    source = triplet_answers(points, noise=noise, seed=rng)
+    common = round(shared * len(source))
+    target = np.concatenate([source[:common], triplet_answers(points, len(source) - common, noise, rng)])
+    return Planted(source, truth[rng.permutation(target)], truth)
+
+
+def graph_pair(nodes: int, degree: int = 10, noise: float = 0.05, seed: Seed = 0) -> Planted:
+    """The adjacency matrices of a graph with hubs and of a renumbered copy with the share `noise` of edges moved."""
+    rng = np.random.default_rng(seed)
+    newer = np.repeat(np.arange(1, nodes), degree // 2)
+    # Squaring favours the early nodes, which gives degrees a power law.
+    edges = rng.permutation(nodes)[np.stack([newer, (newer * rng.random(len(newer)) ** 2).astype(int)])]
+    moved = np.where(rng.random(len(newer)) < noise, rng.integers(nodes, size=edges.shape), edges)
+    truth = rng.permutation(nodes)
+    return Planted(_adjacency(edges, nodes), _adjacency(truth[moved], nodes), truth)
+
+
+def _adjacency(edges: np.ndarray, nodes: int) -> csr_array:
+    both = np.hstack([edges, edges[::-1]])
+    return csr_array((np.ones(both.shape[1], bool), tuple(both)), shape=(nodes, nodes)).astype(float)
+
+
+def distance_pair(items: int, noise: float = 0.01, seed: Seed = 0) -> Planted:
+    """The distance matrices of a point cloud and of a renumbered copy whose points are moved by `noise`."""
+    from scipy.spatial.distance import cdist
+
+    rng = np.random.default_rng(seed)
+    points, truth = clustered_points(items, seed=rng)[0], rng.permutation(items)
+    moved = (points + rng.normal(0, noise, points.shape))[np.argsort(truth)]
+    return Planted(cdist(points, points), cdist(moved, moved), truth)

@@ -1,0 +1,187 @@
+"""Choose each term's strategy from metadata and the memory budget."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from dask.utils import format_bytes
+
+from bigott.errors import BudgetError, ProblemError
+from bigott.gradients.costs import Costs
+from bigott.gradients.footprint import Footprint, plan_bytes
+from bigott.gradients.strategy import EXACT, ROUTE_NAMES, Strategy, candidates_carried
+from bigott.plans.sparse import SparsePlan
+from bigott.problem.posed import Comparison, Problem
+
+_DENSE_PLAN_CELLS = 2**24
+"""Past this, a dense plan is kept only where a sparse one would do worse."""
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the caller has settled. `gradient`, `rank` and `samples` apply to the terms that are not linear, if any."""
+
+    gradient: str = "auto"
+    plans: str = "auto"
+    rank: int | None = None
+    samples: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.gradient not in ("auto", *ROUTE_NAMES):
+            raise ProblemError(f"Unknown gradient route {self.gradient!r}. Use one of: auto, {', '.join(ROUTE_NAMES)}.")
+        if self.plans not in ("auto", "dense", "sparse"):
+            raise ProblemError(f"plans={self.plans!r} must be 'auto', 'dense' or 'sparse'.")
+        for option, value, route in ("rank", self.rank, "lowrank"), ("samples", self.samples, "sampled"):
+            if value is not None and self.gradient != route:
+                raise ProblemError(f"`{option}` applies only with gradient={route!r}.")
+            if value is not None and not (hasattr(value, "__index__") and value >= 1):
+                raise ProblemError(f"{option}={value!r} must be a whole number, 1 or more.")
+
+
+@dataclass(frozen=True)
+class Resources:
+    budget: int
+    workers: int
+    """How many tasks of a pass run at once."""
+    remote: bool = False
+    """Whether stored tensors are worked on in other processes, so that the driver loads none."""
+
+
+class _ShortfallError(Exception):
+    """Carries what is needed, and how many bytes are missing."""
+
+
+def choose_strategies(problem: Problem, resources: Resources, wishes: Wishes) -> list[Strategy]:
+    """A strategy for each of `problem.comparisons`. They agree on how plans are held."""
+    cells = max([0, *(math.prod(problem.polytopes[name].shape) for name in problem.free)])
+    leading = [term for term in problem.comparisons if problem.linear or not term.linear] or problem.comparisons
+    # Joining entries through a soft sparse plan finds nothing when three or more indices must all be right.
+    soft = any(Footprint(term, 1).filled for term in leading) or any(problem.degree(name) > 2 for name in problem.free)
+    wanted = wishes.plans == "dense" or (wishes.plans == "auto" and (soft or cells <= _DENSE_PLAN_CELLS))
+    for dense_plans in [True] * wanted + [False] * (wishes.plans != "dense"):
+        try:
+            return _fit(problem, resources, wishes, leading, dense_plans)
+        except _ShortfallError as error:
+            what, missing = error.args
+    shapes = " and ".join("{:,} x {:,}".format(*polytope.shape) for polytope in problem.polytopes.values())
+    raise BudgetError(
+        f"The memory budget of {format_bytes(resources.budget)} is too small for plans of {shapes}: with the {what}, "
+        f"the job needs at least {format_bytes(resources.budget + missing)}. Raise `memory`."
+    )
+
+
+def _fit(
+    problem: Problem, resources: Resources, wishes: Wishes, leading: list[Comparison], dense_plans: bool
+) -> list[Strategy]:
+    room = _left(resources.budget, plan_bytes(problem, dense_plans), "dense plans" if dense_plans else "sparse plans")
+    # The smallest terms go first, and leave what they do not need of their shares to the others.
+    terms, chosen = sorted(problem.comparisons, key=lambda term: term.source.nnz + term.target.nnz), {}
+    for number, term in enumerate(terms):
+        sketch = _Sketch(term, Footprint(term, resources.workers), wishes if term in leading else Wishes(), dense_plans)
+        chosen[term] = sketch.strategy(room // (len(terms) - number), resources.remote)
+        room -= chosen[term].memory
+    return [chosen[term] for term in problem.comparisons]
+
+
+def _left(room: int, needed: int, what: str) -> int:
+    if needed > room:
+        raise _ShortfallError(what, needed - room)
+    return room - needed
+
+
+@dataclass
+class _Sketch:
+    """Fits one term into its room, given how the plans are held."""
+
+    term: Comparison
+    sizes: Footprint
+    wishes: Wishes
+    dense_plans: bool
+
+    def strategy(self, room: int, remote: bool) -> Strategy:
+        sizes, wishes = self.sizes, self.wishes
+        form, held = self._form(room, remote and not all(side.in_memory for side in self.term.sides))
+        spare = _left(room, held, "chunks in use")
+        rank, samples = wishes.rank or sizes.rank(spare // 2), wishes.samples or sizes.samples(spare // 2)
+        costs = Costs(self.term, form, sizes.block(spare // 2), spare)
+        soft, sharp = self._entries(soft=True), self._entries(soft=False)
+        times = {
+            "dense": costs.dense(soft),
+            "sparse": costs.sparse(soft),
+            "lowrank": costs.lowrank(rank),
+            "sampled": costs.sampled(samples, sizes.filled),
+        }
+        route = self._soft_route(times)
+        finishes = {"dense": costs.dense(sharp), "sparse": costs.sparse(sharp)}
+        finish = min(finishes, key=finishes.__getitem__) if wishes.gradient == "auto" else route
+        affordable = route in EXACT or finishes.get(finish, math.inf) <= max(20.0, 10 * times[route])
+        working = {"lowrank": sizes.lowrank(rank), "sampled": samples * sizes.sample()}.get(route, 0)
+        _left(spare, working, f"{ROUTE_NAMES[route]} route")
+        cache = 0
+        if form == "streamed":
+            # Half of what is spare goes to the route's own work, or to the objective's blocks.
+            working = max(working, spare // 2)
+            cache = min(sizes.stored(), (spare - working) // 2)
+        elif form == "sparse" and "dense" in (route, finish):
+            working = max(working, sizes.arrays())
+        return Strategy(
+            form=form,
+            filled=sizes.filled,
+            dense_plans=self.dense_plans,
+            soft=route,
+            sharp=finish if affordable else None,
+            rank=rank,
+            samples=samples,
+            block=costs.block,
+            cache=cache,
+            spare=spare,
+            memory=held + working + 2 * cache,
+            step_time=times[route],
+            traffic=sizes.traffic(route, rank, samples, costs.block, soft) if form == "streamed" else 0,
+        )
+
+    def _form(self, room: int, remote: bool) -> tuple[str, int]:
+        sizes = self.sizes
+        if not remote and sizes.filled and self.wishes.gradient != "sparse" and sizes.arrays() <= 0.8 * room:
+            return "dense", sizes.arrays()
+        if not remote and sizes.entries() <= 0.8 * room:
+            return "sparse", sizes.entries()
+        return "streamed", sizes.chunks_in_use()
+
+    def _entries(self, soft: bool) -> dict[str, float]:
+        term = self.term
+        entries = {name: plan.matrix.nnz for name, plan in term.fixed.items() if isinstance(plan, SparsePlan)}
+        for name in term.free:
+            polytope = term.polytopes[name]
+            n, m = polytope.shape
+            if not soft:
+                entries[name] = n if n == m and polytope.source.even and polytope.target.even else n + m
+            elif not self.dense_plans:
+                entries[name] = n * min(m, candidates_carried(len(term.axes)))
+        return entries
+
+    def _soft_route(self, times: dict[str, float]) -> str:
+        term, route = self.term, self.wishes.gradient
+        if route == "lowrank" and term.loss.products is None:
+            raise ProblemError(
+                "The low-rank route needs the square or KL loss, or tensors with few distinct values. "
+                "Use gradient='sampled'."
+            )
+        if route != "auto" and math.isinf(times[route]):
+            raise BudgetError(
+                f"The {ROUTE_NAMES[route]} route cannot hold tensors of shapes {term.source.shape} and "
+                f"{term.target.shape} here. Raise `memory`, or leave `gradient` at 'auto'."
+            )
+        exact = min(EXACT, key=times.__getitem__)
+        approximate = "sampled" if math.isinf(times["lowrank"]) else "lowrank"
+        # Approximations serve graphs badly, and a linear problem needs its gain only once.
+        degree = max([1, *map(term.axes.count, term.free)])
+        worth = 3 if (self.sizes.filled or degree > 2) and not term.linear else 200
+        return (
+            route
+            if route != "auto"
+            else exact
+            if times[exact] <= max(0.02, worth * times[approximate])
+            else approximate
+        )

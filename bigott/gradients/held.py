@@ -1,0 +1,106 @@
+"""One tensor in the forms that routes work on, each made once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from bigott.execution.passes import Passes
+from bigott.execution.threads import matmul
+from bigott.gradients.fibers import Fibers, along, other_axes
+from bigott.kernels.contraction import Contraction
+from bigott.losses import ValueMap
+from bigott.tensors.base import Tensor
+from bigott.tensors.chunk import Chunk, concatenate
+from bigott.tensors.memory import SparseTensor
+
+Sums = dict[int, np.ndarray]
+
+
+class Held:
+    """`form` is "dense" for an array, "sparse" for entries in memory, or "streamed" for chunks as they come."""
+
+    def __init__(self, tensor: Tensor, form: str, passes: Passes) -> None:
+        self._given, self.form, self.passes = tensor, form, passes
+        self._mapped: dict[ValueMap, np.ndarray] = {}
+        self._fibers: dict[int, Fibers] = {}
+
+    @cached_property
+    def tensor(self) -> Tensor:
+        """The tensor to pass over."""
+        given = self._given
+        if self.form != "sparse" or isinstance(given, SparseTensor):
+            return given
+        return SparseTensor(concatenate(list(given.chunks())), given.shape, antisymmetric=given.antisymmetric)
+
+    @cached_property
+    def array(self) -> np.ndarray:
+        return self.tensor.to_dense()
+
+    def mapped(self, function: ValueMap) -> np.ndarray:
+        if function not in self._mapped:
+            self._mapped[function] = function(self.array).astype(np.float32, copy=False)
+        return self._mapped[function]
+
+    def entries(self) -> Chunk:
+        """All entries, implied ones included."""
+        return concatenate(list(self.tensor.with_implied(self.tensor.chunks())))
+
+    def fibers(self, axis: int) -> Fibers:
+        if axis not in self._fibers:
+            self._fibers[axis] = Fibers.of(self.entries(), self.tensor.shape, axis)
+        return self._fibers[axis]
+
+
+def contract(
+    jobs: Sequence[tuple[Held, Sequence[ValueMap], Sequence[np.ndarray]]], axes: Sequence[int]
+) -> list[list[Sums]]:
+    """For each job (tensor, value maps, a factor for each axis), each of its maps and each of `axes`: the mapped
+    tensor times the factors of all other axes, as an array of shape (that axis's length, the other ranks in order).
+
+    A map must take 0 to 0 if the tensor holds any. It takes one pass over each tensor.
+    """
+    chunked = [
+        (held.tensor, _ContractChunks(maps, factors, axes, held.tensor.antisymmetric))
+        for held, maps, factors in jobs
+        if held.form != "dense"
+    ]
+    summed = iter(jobs[0][0].passes.run(chunked))
+    return [
+        [{axis: _contract_array(held.mapped(function), factors, axis) for axis in axes} for function in maps]
+        if held.form == "dense"
+        else [_total(parts) for parts in zip(*next(summed), strict=True)]
+        for held, maps, factors in jobs
+    ]
+
+
+def _total(parts: Sequence[Mapping[int, np.ndarray]]) -> Sums:
+    return {axis: sum((part[axis] for part in parts[1:]), first) for axis, first in parts[0].items()}
+
+
+def _contract_array(array: np.ndarray, factors: Sequence[np.ndarray], axis: int) -> np.ndarray:
+    others = other_axes(array.ndim, axis)
+    for other in others:
+        array = along(partial(matmul, factors[other].T), array, other)
+    return array.transpose(axis, *others)
+
+
+@dataclass
+class _ContractChunks:
+    maps: Sequence[ValueMap]
+    factors: Sequence[np.ndarray]
+    axes: Sequence[int]
+    antisymmetric: bool
+
+    def __call__(self, chunks: Iterable[Chunk]) -> list[Sums]:
+        shared = self.antisymmetric and np.array_equal(*self.factors[-2:])
+        mirrors = [function.parity if shared else 0 for function in self.maps]
+        sums = [Contraction(self.factors, mirror) for mirror in mirrors]
+        for chunk in chunks:
+            for function, mirror, total in zip(self.maps, mirrors, sums, strict=True):
+                for entries in (chunk, chunk.mirrored()) if self.antisymmetric and not mirror else (chunk,):
+                    total.add(entries.indices, function(entries.values).astype(np.float32, copy=False))
+        return [{axis: array for axis, array in enumerate(total.result()) if axis in self.axes} for total in sums]

@@ -1,0 +1,79 @@
+"""Patterns of axes, checked against tensors."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bigott.errors import ProblemError
+from bigott.plans.items import Items
+from bigott.problem.posed import FEATURES
+from bigott.tensors.base import Tensor
+
+
+def plan_names(axes: str) -> list[str]:
+    return list(dict.fromkeys(axes.removesuffix(FEATURES)))
+
+
+def checked_axes(source: Tensor, target: Tensor, axes: str | None) -> str:
+    """The pattern as given, or the one that both tensors' kind implies."""
+    if source.order != target.order:
+        raise ProblemError(f"The source has shape {source.shape} and the target {target.shape}: their orders differ.")
+    if axes is None:
+        if source.axes is None or source.axes != target.axes:
+            raise ProblemError(
+                "Say which axes share a plan, with one character an axis: axes='aa' for two graphs or distance "
+                "matrices, 'ab' for two tables, 'a:' for points with the same features."
+            )
+        axes = source.axes
+    if not isinstance(axes, str) or not axes.removesuffix(FEATURES).isalnum():
+        raise ProblemError(f"axes={axes!r} must be letters or digits, one for each axis, with an optional final ':'.")
+    if len(axes) != source.order:
+        raise ProblemError(
+            f"axes={axes!r} has {len(axes)} characters, but the tensors have {source.order} axes (the source's shape "
+            f"is {source.shape}). Give each axis one character; a final ':' marks an axis of features."
+        )
+    if FEATURES in axes:
+        _check_features(source, target)
+    return axes
+
+
+def _check_features(source: Tensor, target: Tensor) -> None:
+    if source.shape[-1] != target.shape[-1]:
+        raise ProblemError(
+            f"The source has {source.shape[-1]} features and the target {target.shape[-1]}. To match features too, "
+            "give their axis a letter in place of ':'."
+        )
+    if not same_ids(source.ids(source.order - 1), target.ids(target.order - 1)):
+        raise ProblemError(
+            "Features are compared position by position, but the two sides name theirs differently or in another "
+            "order. Put them in one order, or give their axis a letter in place of ':'."
+        )
+
+
+def same_ids(first: np.ndarray | None, second: np.ndarray | None) -> bool:
+    """Whether two id tables of one length can stand for the same items in the same order."""
+    if first is None or second is None or unnamed(first) or unnamed(second):
+        return True
+    return np.array_equal(first, second) or np.array_equal(first.astype(str), second.astype(str))
+
+
+def unnamed(ids: np.ndarray) -> bool:
+    """Whether the ids are only the positions, as in a DataFrame's default index."""
+    return ids.dtype.kind == "i" and np.array_equal(ids, np.arange(len(ids)))
+
+
+def items_of(tensor: Tensor, side: str, axes: str, name: str) -> Items:
+    """The items on the axes that share a plan. `side` names the tensor in errors."""
+    first, *others = (axis for axis, letter in enumerate(axes) if letter == name)
+    for other in others:
+        if tensor.shape[first] != tensor.shape[other]:
+            raise ProblemError(
+                f"The {side}'s axes {first} and {other} share plan {name!r} but have lengths {tensor.shape[first]} "
+                f"and {tensor.shape[other]}. Give them different letters, as in axes='ab'."
+            )
+        if not same_ids(tensor.ids(first), tensor.ids(other)):
+            raise ProblemError(
+                f"The {side}'s axes {first} and {other} share plan {name!r} but hold different ids, or the same in "
+                "another order. Give them one list of ids (when ingesting, with `axes`), or different letters."
+            )
+    return Items(np.broadcast_to(1.0, tensor.shape[first]), tensor.ids(first))

@@ -1,0 +1,112 @@
+"""A problem that has passed its checks."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bigott.losses import Loss
+from bigott.plans.base import Plan
+from bigott.plans.polytope import Polytope
+from bigott.tensors.base import Tensor
+
+FEATURES = ":"
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """A `Term`, checked. A feature axis is an axis whose plan is held at the identity.
+
+    While solving, a plan's mass is its smaller side's length, so that products of many entries stay within float32.
+    """
+
+    source: Tensor
+    target: Tensor
+    axes: str
+    loss: Loss
+    polytopes: dict[str, Polytope]
+    fixed: dict[str, Plan]
+    weight: float | None = 1.0
+
+    @property
+    def sides(self) -> tuple[Tensor, Tensor]:
+        return self.source, self.target
+
+    @cached_property
+    def free(self) -> list[str]:
+        """The plans to be found."""
+        return [name for name in self.polytopes if name not in self.fixed]
+
+    @property
+    def linear(self) -> bool:
+        return sum(map(self.axes.count, self.free)) <= 1
+
+    @property
+    def balanced(self) -> bool:
+        return all(polytope.balanced for polytope in self.polytopes.values())
+
+    @cached_property
+    def mass(self) -> float:
+        """The factor by which the solver's plans inflate the objective."""
+        return math.prod(self.polytopes[name].mass for name in self.axes if name != FEATURES)
+
+    @property
+    def unit(self) -> float:
+        """What a gain of 1 takes off the objective."""
+        return self.loss.scale / self.mass
+
+    def weights(self, side: int) -> list[np.ndarray]:
+        """The weights along each axis of the source (side 0) or the target (side 1)."""
+        return [self.polytopes[name].sides[side].weights for name in self.axes]
+
+
+@dataclass(frozen=True, eq=False)
+class PairCosts:
+    """A `Cost`, checked."""
+
+    name: str
+    matrix: np.ndarray
+    weight: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """A `ClassPenalty`, checked. `members` has a row for each source item, and a 1 in the column of its class."""
+
+    name: str
+    members: csr_array
+    weight: float
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    terms: list[Comparison | PairCosts | Classes]
+    polytopes: dict[str, Polytope]
+    fixed: dict[str, Plan]
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        return [term for term in self.terms if isinstance(term, Comparison)]
+
+    @cached_property
+    def free(self) -> list[str]:
+        return [name for name in self.polytopes if name not in self.fixed]
+
+    @cached_property
+    def linear(self) -> bool:
+        """Whether the objective is linear, so that there is one optimum to find."""
+        penalised = any(isinstance(term, Classes) for term in self.terms)
+        return not penalised and all(term.linear for term in self.comparisons)
+
+    @property
+    def unbalanced(self) -> bool:
+        """Whether some marginal is held by a penalty rather than by a constraint."""
+        return any(polytope.stiffness is not None for polytope in self.polytopes.values())
+
+    def degree(self, name: str) -> int:
+        """The most axes of one tensor that share the plan."""
+        return max([1, *(term.axes.count(name) for term in self.comparisons)])

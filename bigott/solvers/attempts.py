@@ -1,0 +1,72 @@
+"""Which starts a solve tries, and in what order."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from bigott.gradients.strategy import EXACT
+from bigott.gradients.total import Total
+from bigott.plans.base import Plan
+from bigott.solvers.signatures import Signatures
+
+_NOISE = 0.05
+"""Enough to tell symmetric items apart, and too little to outweigh their signatures."""
+_MOST_ATTEMPTS = 32
+
+
+@dataclass(frozen=True)
+class Options:
+    seed: int = 0
+    informed: bool = True
+    """Whether to start from signatures rather than from the product of the marginals."""
+    given: Mapping[str, Plan] = field(default_factory=dict)
+    epsilon: float | None = None
+    finish: bool = True
+    restarts: int | None = None
+    max_iterations: int | None = None
+
+
+class Attempt(NamedTuple):
+    trust: float
+    """How much the signatures count in the start."""
+    noise: float
+    explore: bool = True
+    relative: bool = True
+    """Whether gains on sparse tensors count relative to the items' energies while exploring."""
+
+
+def plan_attempts(total: Total, options: Options, signatures: Callable[[], Mapping[str, Signatures]]) -> list[Attempt]:
+    problem, strategies = total.problem, total.strategies
+    direct = options.finish and options.epsilon is None and not problem.unbalanced
+    direct &= all(strategy.soft in EXACT for strategy in strategies)
+    if not problem.free or (problem.linear and direct):
+        return [Attempt(0.0, 0.0, explore=False)]
+    relative = options.epsilon is None and not problem.unbalanced
+    attempts = [Attempt(1.0, _NOISE, relative=relative) if options.informed else Attempt(0.0, 0.0, relative=relative)]
+    if direct and total.lead.dense_plans and total.lead.filled:
+        attempts.append(Attempt(0.0, 0.0, explore=False))
+    # The relative rule sees neither costs nor penalties, so the true gradient gets a try of its own.
+    unseen = len(problem.terms) > len(problem.comparisons) or not all(term.balanced for term in problem.comparisons)
+    needed = 1
+    if relative and unseen and not total.lead.filled:
+        attempts.insert(1, attempts[0]._replace(relative=False))
+        needed += len(problem.terms) > len(problem.comparisons)
+    count = (
+        max(needed, _affordable(total, len(attempts), signatures)) if options.restarts is None else 1 + options.restarts
+    )
+    return (attempts + [Attempt(0.5 * (number % 2), 2.0, relative=relative) for number in range(count)])[:count]
+
+
+def _affordable(total: Total, planned: int, signatures: Callable[[], Mapping[str, Signatures]]) -> int:
+    """Restarts are for problems that take moments, and most of all for those whose items look alike."""
+    problem = total.problem
+    time = total.step_time + 5e-9 * sum(math.prod(problem.polytopes[name].shape) for name in problem.free)
+    if problem.linear or time > 0.02:
+        return 1
+    alike = any(len(np.unique(side.round(2), axis=0)) <= len(side) / 2 for side, _, _ in signatures().values())
+    return max(planned, min(_MOST_ATTEMPTS, int((0.02 if alike else 2e-5) / time)))

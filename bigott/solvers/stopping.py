@@ -1,0 +1,45 @@
+"""When mirror steps have done what they can."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bigott.problem.posed import Problem
+from bigott.result import Record
+from bigott.solvers.attempts import Options
+
+_SHARP = 0.9
+
+
+class Patience(NamedTuple):
+    explore_steps: int
+    finish_steps: int
+    tolerance: float
+    """The share of the progress so far, and of the sharpness, by which a step must change them to count."""
+    to_the_end: bool
+    """Whether mirror steps must reach the optimum by themselves, rather than only lead the finish to it."""
+    exact: bool
+
+    @classmethod
+    def of(cls, options: Options, problem: Problem, exact: bool) -> Patience:
+        if options.epsilon is not None:
+            return cls(options.max_iterations or 1000, 100, 1e-5, True, exact)
+        if problem.unbalanced:
+            return cls(options.max_iterations or 200, 100, 1e-4 if exact else 0.01, exact, exact)
+        return cls(60, 100, 0.01, False, exact)
+
+    def explored(self, records: Sequence[Record]) -> bool:
+        """Whether the plans are sharp, or have stopped changing."""
+        last = records[-1]
+        if last.sharpness > _SHARP and not self.to_the_end:
+            return True
+        if len(records) < 4:
+            return False
+        before, progress = records[-2], abs(max(record.value for record in records) - last.value)
+        steady = (
+            abs(last.sharpness - before.sharpness) <= (10 if self.to_the_end else 1) * self.tolerance * last.sharpness
+        )
+        # The values of an approximate route are too noisy to go by.
+        level = abs(last.value - before.value) <= self.tolerance * progress or not (self.exact or self.to_the_end)
+        return steady and level

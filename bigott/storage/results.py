@@ -1,0 +1,69 @@
+"""Plans and results as named arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bigott.plans.base import Plan
+from bigott.plans.dense import DensePlan
+from bigott.plans.items import Items
+from bigott.plans.sparse import SparsePlan
+from bigott.result import Record, Result
+from bigott.storage.bundles import read_bundle, write_bundle
+from bigott.storage.folders import PathLike
+
+Arrays = dict[str, np.ndarray]
+
+_ITEM_FIELDS = "weights", "ids", "offered"
+_SPARSE_FIELDS = "data", "indices", "indptr"
+
+
+def under(prefix: str, arrays: Mapping[str, Any]) -> Arrays:
+    """The arrays that are there, each named within a group."""
+    return {f"{prefix}/{name}": array for name, array in arrays.items() if array is not None}
+
+
+def within(prefix: str, arrays: Arrays) -> Arrays:
+    return {name[len(prefix) + 1 :]: array for name, array in arrays.items() if name.startswith(f"{prefix}/")}
+
+
+def matrix_arrays(plan: Plan) -> Arrays:
+    if isinstance(plan, SparsePlan):
+        return {field: getattr(plan.matrix, field) for field in _SPARSE_FIELDS}
+    return {"matrix": plan.matrix}
+
+
+def plan_from(arrays: Arrays, source: Items, target: Items) -> Plan:
+    if "matrix" in arrays:
+        return DensePlan(arrays["matrix"], source, target, arrays.get("confidence"))
+    matrix = csr_array(tuple(arrays[field] for field in _SPARSE_FIELDS), shape=(len(source), len(target)))
+    matrix.check_format(full_check=True)
+    return SparsePlan(matrix, source, target, arrays.get("confidence"))
+
+
+def save_result(result: Result, path: PathLike, *, overwrite: bool = False) -> None:
+    arrays: Arrays = {}
+    for name, plan in result.plans.items():
+        arrays |= under(name, {**matrix_arrays(plan), "confidence": plan.confidence})
+        for side, items in zip(("source", "target"), plan.sides, strict=True):
+            arrays |= under(f"{name}/{side}", {field: getattr(items, field) for field in _ITEM_FIELDS})
+    attributes = {**vars(result), "plans": list(result.plans)}
+    write_bundle(path, "result", attributes, arrays, overwrite=overwrite)
+
+
+def open_result(path: PathLike) -> Result:
+    attributes, arrays = read_bundle(path, "result")
+    plans = {
+        name: plan_from(
+            within(name, arrays), *(Items(**within(f"{name}/{side}", arrays)) for side in ("source", "target"))
+        )
+        for name in attributes["plans"]
+    }
+    records = tuple(Record(*row) for row in attributes["records"])
+    return Result(
+        **{**attributes, "plans": plans, "records": records, "term_weights": tuple(attributes["term_weights"])}
+    )
