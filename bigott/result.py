@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from os import PathLike
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bigott.plans.base import Plan
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
 
@@ -20,6 +21,27 @@ class Record(NamedTuple):
     route: str
     value: float
     sharpness: float
+
+
+class HeldOut(NamedTuple):
+    """How well each study, carried through a plan, predicts answers of the other that the plan was not fitted to."""
+
+    agreement: float
+    """The share of the held-out answers that were predicted."""
+    chance: float
+    """The agreement that is to be expected without a correspondence between the items."""
+    standard_error: float
+    """Of the difference between `agreement` and `chance`."""
+    found: bool
+    """Whether the agreement is beyond coincidence."""
+    answers: int = 0
+    """How many answers were held out."""
+
+    def __str__(self) -> str:
+        verdict = "Alignment found" if self.found else "No alignment found"
+        return (
+            f"{verdict}: held-out agreement {self.agreement:.1%} +- {self.standard_error:.1%}, chance {self.chance:.1%}"
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +56,10 @@ class Result:
     records: tuple[Record, ...]
     term_weights: tuple[float, ...] = (1.0,)
     """The weight that each term had, given or chosen."""
+    held_out: HeldOut | None = None
+    """From `align_triplets`: whether the alignment predicts answers that it has not seen."""
+    embeddings: tuple[np.ndarray, np.ndarray] | None = None
+    """From `align_triplets`: a point for each source item, and one for each target item."""
 
     @property
     def history(self) -> pd.DataFrame:
@@ -47,6 +73,17 @@ class Result:
         from bigott.storage.results import save_result
 
         save_result(self, path, overwrite=overwrite)
+
+    def plot(self, ax: Any = None) -> Any:
+        """`bigott.plotting.plot_convergence` of this result."""
+        from bigott.plotting import plot_convergence
+
+        return plot_convergence(self, ax=ax)
+
+    def _repr_html_(self) -> str:
+        from bigott.display import result_html
+
+        return result_html(self)
 
     def __repr__(self) -> str:
         error = f" +- {self.standard_error:.2g}" if self.standard_error else ""

@@ -12,12 +12,13 @@ from bigott.plans.base import Plan
 from bigott.plans.dense import DensePlan
 from bigott.plans.items import Items
 from bigott.plans.sparse import SparsePlan
-from bigott.result import Record, Result
+from bigott.result import HeldOut, Record, Result
 from bigott.storage.bundles import read_bundle, write_bundle
 from bigott.storage.folders import PathLike
 
 Arrays = dict[str, np.ndarray]
 
+_SIDES = "source", "target"
 _ITEM_FIELDS = "weights", "ids", "offered"
 _SPARSE_FIELDS = "data", "indices", "indptr"
 
@@ -49,21 +50,26 @@ def save_result(result: Result, path: PathLike, *, overwrite: bool = False) -> N
     arrays: Arrays = {}
     for name, plan in result.plans.items():
         arrays |= under(name, {**matrix_arrays(plan), "confidence": plan.confidence})
-        for side, items in zip(("source", "target"), plan.sides, strict=True):
+        for side, items in zip(_SIDES, plan.sides, strict=True):
             arrays |= under(f"{name}/{side}", {field: getattr(items, field) for field in _ITEM_FIELDS})
+    arrays |= under("embeddings", dict(zip(_SIDES, result.embeddings or (), strict=False)))
     attributes = {**vars(result), "plans": list(result.plans)}
+    del attributes["embeddings"]
     write_bundle(path, "result", attributes, arrays, overwrite=overwrite)
 
 
 def open_result(path: PathLike) -> Result:
     attributes, arrays = read_bundle(path, "result")
     plans = {
-        name: plan_from(
-            within(name, arrays), *(Items(**within(f"{name}/{side}", arrays)) for side in ("source", "target"))
-        )
+        name: plan_from(within(name, arrays), *(Items(**within(f"{name}/{side}", arrays)) for side in _SIDES))
         for name in attributes["plans"]
     }
-    records = tuple(Record(*row) for row in attributes["records"])
-    return Result(
-        **{**attributes, "plans": plans, "records": records, "term_weights": tuple(attributes["term_weights"])}
-    )
+    held_out, points = attributes.get("held_out"), within("embeddings", arrays)
+    restored = {
+        "plans": plans,
+        "records": tuple(Record(*row) for row in attributes["records"]),
+        "term_weights": tuple(attributes["term_weights"]),
+        "held_out": held_out and HeldOut(*held_out),
+        "embeddings": (points["source"], points["target"]) if points else None,
+    }
+    return Result(**(attributes | restored))
