@@ -1,0 +1,75 @@
+"""A plan as a heat map."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
+from scipy.sparse import csr_array
+
+from bigott.plans.base import Plan
+from bigott.plans.items import Items
+from bigott.plotting.canvas import add_colorbar, axes_for, pair_of, plan_of
+from bigott.plotting.groups import Groups
+from bigott.plotting.heatmap import Side, draw_heatmap
+from bigott.plotting.seriation import Carry, follow, seriate
+from bigott.result import Result
+
+
+def plot_plan(
+    plan: Plan | Result, ax: Axes | None = None, *, labels: Any = None, reorder: bool = True, colorbar: bool = True
+) -> Axes:
+    """The share of each source's mass that goes to each target. In a large plan, a cell adds up a run of items.
+
+    Parameters
+    ----------
+    plan
+        A plan, or a result with one plan.
+    labels
+        A pair of the source's and the target's classes, by position or by id, to group the items by. Either may be
+        None. Any one-to-one plan can be ordered into a diagonal, so it takes labels to tell a good one from a bad one.
+    reorder
+        Whether to order the items so that the mass gathers along the diagonal. Otherwise they stay by position.
+    """
+    plan = plan_of(plan)
+    rows, columns = _sides(plan, (None, None) if labels is None else pair_of(labels, "labels"), reorder)
+    dtype = plan.matrix.dtype
+    mass = csr_array(rows.summing(dtype) @ plan.matrix @ columns.summing(dtype).T).toarray()
+    shares = mass / np.maximum(mass.sum(axis=1, keepdims=True), np.finfo(dtype).tiny)
+    ax = axes_for(ax)
+    # The root keeps a little stray mass visible beside a sharp diagonal.
+    image = draw_heatmap(ax, np.ma.masked_equal(shares, 0), rows, columns, cmap="Blues", norm=PowerNorm(0.5, vmin=0))
+    ax.set(ylabel=_title("sources", rows, reorder), xlabel=_title("targets", columns, reorder))
+    if colorbar:
+        add_colorbar(ax, image, "share of the row's mass")
+    return ax
+
+
+def _sides(plan: Plan, labels: tuple[Any, Any], reorder: bool) -> tuple[Side, Side]:
+    places = seriate(plan) if reorder else [np.arange(length) for length in plan.shape]
+    rows = _side(plan.source, places[0], labels[0], "source labels")
+    columns = _side(plan.target, places[1], labels[1], "target labels")
+    if reorder and rows.groups is not None and columns.groups is None:
+        columns = _following(columns, plan.push, rows)
+    elif reorder and columns.groups is not None and rows.groups is None:
+        rows = _following(rows, plan.pull, columns)
+    return rows, columns
+
+
+def _side(items: Items, places: np.ndarray, labels: Any, what: str) -> Side:
+    if labels is None:
+        return Side(items, np.argsort(places))
+    groups = Groups.of(labels, items, what)
+    return Side(items, np.lexsort((places, groups.codes)), groups)
+
+
+def _following(side: Side, carry: Carry, leader: Side) -> Side:
+    """A side without labels, in the order that the other side's groups give it."""
+    return Side(side.items, np.argsort(follow(carry, np.argsort(leader.order), side.items.weights)))
+
+
+def _title(noun: str, side: Side, reordered: bool) -> str:
+    order = ", by label" if side.groups is not None else ", reordered" * reordered
+    return f"{len(side.items):,} {noun}{order}"
