@@ -18,7 +18,13 @@ from bigott.errors import (
 
 if TYPE_CHECKING:
     from bigott.api.alignment import align, explain, objective
+    from bigott.api.barycenter import barycenter
     from bigott.api.inputs import save
+    from bigott.api.triplets import align_triplets
+    from bigott.estimators.adaptation import DomainAdaptation
+    from bigott.estimators.clustering import TripletClustering
+    from bigott.estimators.coclustering import CoClustering
+    from bigott.estimators.preferences import preference_tensor
     from bigott.plans.base import Plan
     from bigott.problem.terms import ClassPenalty, Cost, Term
     from bigott.reading.files import ingest
@@ -30,17 +36,23 @@ if TYPE_CHECKING:
 # Names load on first use, so that `import bigott` does not wait for Numba, Dask and Zarr.
 _HOMES = {
     "ClassPenalty": "problem.terms",
+    "CoClustering": "estimators.coclustering",
+    "DomainAdaptation": "estimators.adaptation",
     "Cost": "problem.terms",
     "Plan": "plans.base",
     "Result": "result",
     "Tensor": "tensors.base",
     "Term": "problem.terms",
+    "TripletClustering": "estimators.clustering",
     "align": "api.alignment",
+    "align_triplets": "api.triplets",
+    "barycenter": "api.barycenter",
     "explain": "api.alignment",
     "from_triplets": "reading.triplets",
     "ingest": "reading.files",
     "objective": "api.alignment",
     "open": "storage.opening",
+    "preference_tensor": "estimators.preferences",
     "save": "api.inputs",
 }
 
@@ -48,10 +60,12 @@ __all__ = [
     "BigottError",
     "BudgetError",
     "ClassPenalty",
+    "CoClustering",
     "ConvergenceWarning",
     "Cost",
     "DataError",
     "DeviceError",
+    "DomainAdaptation",
     "EstimateWarning",
     "Plan",
     "ProblemError",
@@ -59,12 +73,16 @@ __all__ = [
     "StoreError",
     "Tensor",
     "Term",
+    "TripletClustering",
     "align",
+    "align_triplets",
+    "barycenter",
     "explain",
     "from_triplets",
     "ingest",
     "objective",
     "open",
+    "preference_tensor",
     "save",
 ]
 

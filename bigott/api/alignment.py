@@ -113,8 +113,10 @@ def align(
     state = saver.resume(problem, options, wishes, runtime.resources.budget) if saver else State()
     with ExitStack() as stack:
         passes = stack.enter_context(runtime.passes([side for term in problem.comparisons for side in term.sides]))
-        callbacks = [_reporter(stack.enter_context(progress_bar("aligning", progress, unit=" steps")))]
-        result = Solver(Total(problem, strategies, passes), options).solve(state, callbacks + [saver] * bool(saver))
+        callbacks: list[Callback] = [_reporter(stack.enter_context(progress_bar("aligning", progress, unit=" steps")))]
+        result = Solver(Total(problem, strategies, passes), options).solve(
+            state, [*callbacks, saver] if saver else callbacks
+        )
     if result.status == "max_iterations":
         message = f"The plans were still improving after {len(result.records)} steps. To go on, pass init=result."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -211,7 +213,7 @@ def _options(
         seed=int(np.random.default_rng().integers(2**63)) if seed is None else checked_count(seed, "seed", 0),
         informed=not isinstance(init, str),
         given=given,
-        epsilon=epsilon and float(epsilon),
+        epsilon=None if epsilon is None else float(epsilon),
         finish=bool(finish),
         restarts=checked_count(restarts, "restarts", 0),
         max_iterations=checked_count(max_iterations, "max_iterations", 1),

@@ -60,8 +60,8 @@ def terms_of(
     for name, pair in by_plan(features, "features", list(sides)).items():
         if not (isinstance(pair, tuple | list) and len(pair) == 2):
             raise ProblemError(f"The features of plan {name!r} must be a pair: (source features, target features).")
-        tables = (_features(*each, budget) for each in zip(pair, sides[name], SIDES, strict=True))
-        terms.append(Term(*tables, f"{name}:", weight=None))
+        x, y = (_features(*each, budget) for each in zip(pair, sides[name], SIDES, strict=True))
+        terms.append(Term(x, y, f"{name}:", weight=None))
     return terms + [Cost(matrix, name, weight=None) for name, matrix in by_plan(costs, "costs", list(sides)).items()]
 
 

@@ -28,7 +28,8 @@ class Runtime:
             return cls(Resources(memory_budget(memory), CPU_COUNT))
         from bigott.execution.cluster import task_slots
 
-        return cls(Resources(memory_budget(memory), len(task_slots(client)), remote=True), client)
+        slots = task_slots(client)
+        return cls(Resources(memory_budget(memory), len(slots), max(slot.threads for slot in slots)), client)
 
     @contextmanager
     def passes(self, tensors: Sequence[Tensor]) -> Iterator[Passes]:

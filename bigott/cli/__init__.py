@@ -1,22 +1,46 @@
-"""The `bigott` command."""
+"""The `bigott` command. Each subcommand imports the library only when it runs, so that `--help` is quick."""
 
 from __future__ import annotations
 
 import argparse
+import os
 import sys
+import warnings
 from collections.abc import Sequence
+from typing import Any
 
-from bigott.cli import ingest
+from bigott.cli import align, demo, ingest, inspect
 from bigott.errors import BigottError
+
+INTERRUPTED = 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="bigott", description="Align two tensors by Optimal Tensor Transport.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in ingest, align, inspect, demo:
+        module.register(commands)
+    return parser
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"bigott: warning: {message}", file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="bigott")
-    ingest.register(parser.add_subparsers(required=True))
-    namespace = parser.parse_args(argv)
+    namespace = _parser().parse_args(argv)
     try:
-        namespace.run(namespace)
-    except BigottError as error:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            namespace.run(namespace)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has all that it wants. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        print("bigott: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except (BigottError, OSError, MemoryError) as error:
         print(f"bigott: {error}", file=sys.stderr)
         return 1
     return 0

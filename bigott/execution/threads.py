@@ -29,11 +29,11 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(CPU_COUNT, thread_name_prefix="bigott")
 
 
-def _alone(function: Callable[[slice], T], rows: slice) -> T:
-    """Run one part. Splitting it again would wait on a pool that may be full of such parts."""
+def in_one_thread(function: Callable[[Any], T], argument: Any) -> T:
+    """Call a function that is itself one of several at work, so that it splits nothing further."""
     token = _splitting.set(True)
     try:
-        return function(rows)
+        return function(argument)
     finally:
         _splitting.reset(token)
 
@@ -44,9 +44,9 @@ def over_rows(function: Callable[[slice], T], rows: int, work: float) -> list[T]
     if count == 1 or _splitting.get():
         return [function(slice(0, rows))]
     first, *others = (slice(rows * part // count, rows * (part + 1) // count) for part in range(count))
-    futures = [_pool(os.getpid()).submit(_alone, function, part) for part in others]
+    futures = [_pool(os.getpid()).submit(in_one_thread, function, part) for part in others]
     try:
-        return [_alone(function, first), *(future.result() for future in futures)]
+        return [in_one_thread(function, first), *(future.result() for future in futures)]
     finally:
         wait(futures)
 

@@ -44,8 +44,13 @@ class Resources:
     budget: int
     workers: int
     """How many tasks of a pass run at once."""
-    remote: bool = False
-    """Whether stored tensors are worked on in other processes, so that the driver loads none."""
+    threads: int | None = None
+    """On a cluster, the most of those tasks in one process."""
+
+    @property
+    def remote(self) -> bool:
+        """Whether stored tensors are worked on in other processes, so that the driver loads none."""
+        return self.threads is not None
 
 
 class _ShortfallError(Exception):
@@ -78,7 +83,12 @@ def _fit(
     # The smallest terms go first, and leave what they do not need of their shares to the others.
     terms, chosen = sorted(problem.comparisons, key=lambda term: term.source.nnz + term.target.nnz), {}
     for number, term in enumerate(terms):
-        sketch = _Sketch(term, Footprint(term, resources.workers), wishes if term in leading else Wishes(), dense_plans)
+        sketch = _Sketch(
+            term,
+            Footprint(term, resources.workers, resources.threads),
+            wishes if term in leading else Wishes(),
+            dense_plans,
+        )
         chosen[term] = sketch.strategy(room // (len(terms) - number), resources.remote)
         room -= chosen[term].memory
     return [chosen[term] for term in problem.comparisons]

@@ -39,6 +39,8 @@ def chunk_bytes(tensor: Tensor, entries: int) -> int:
 class Footprint:
     term: Comparison
     workers: int
+    threads: int | None = None
+    """How many of the workers share one process, if not all."""
 
     @property
     def filled(self) -> bool:
@@ -66,11 +68,15 @@ class Footprint:
 
     def chunks_in_use(self) -> int:
         """Each worker has a chunk in hand, one being read, and working copies."""
-        return 4 * self.workers * max(chunk_bytes(side, max(side.chunk_sizes)) for side in self.term.sides)
+        return (
+            4
+            * (self.threads or self.workers)
+            * max(chunk_bytes(side, max(side.chunk_sizes)) for side in self.term.sides)
+        )
 
     def block(self, room: int) -> int:
         """How many entries of each side every worker can make meet."""
-        return max(2**12, room // (2 * self.workers * self._entry()))
+        return max(2**12, room // (2 * (self.threads or self.workers) * self._entry()))
 
     def rank(self, room: int) -> int:
         """The rank that gives each item about 256 features, or as many as fit."""

@@ -96,7 +96,7 @@ class _ContractChunks:
     antisymmetric: bool
 
     def __call__(self, chunks: Iterable[Chunk]) -> list[Sums]:
-        shared = self.antisymmetric and np.array_equal(*self.factors[-2:])
+        shared = self.antisymmetric and np.array_equal(self.factors[-2], self.factors[-1])
         mirrors = [function.parity if shared else 0 for function in self.maps]
         sums = [Contraction(self.factors, mirror) for mirror in mirrors]
         for chunk in chunks:

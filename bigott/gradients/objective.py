@@ -196,7 +196,7 @@ def _sum_apart(
 ) -> float:
     uneven = [axis for axis, vector in enumerate(weights) if np.ptp(vector)]
     common = math.prod(vector[0] for axis, vector in enumerate(weights) if axis not in uneven)
-    doubled = antisymmetric and loss.built_in and np.array_equal(*weights[-2:]) and not any(loss.origin)
+    doubled = antisymmetric and loss.built_in and np.array_equal(weights[-2], weights[-1]) and not any(loss.origin)
     total = 0.0
     for chunk in chunks:
         for entries in (chunk, chunk.mirrored()) if antisymmetric and not doubled else (chunk,):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -64,7 +64,7 @@ class _BlockPairs:
     ) -> None:
         self.function, self.source, self.target, self.size = function, source, target, size
 
-    def __call__(self, chunks: Iterable[Chunk]) -> object:
+    def __call__(self, chunks: Iterable[Chunk]) -> Any:
         return self.function(
             (source_block, target_block)
             for source_block in _blocks(self.source.with_implied(chunks), self.size)

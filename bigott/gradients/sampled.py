@@ -75,7 +75,7 @@ def _pick(wanted: Sequence[np.ndarray], share: Share) -> list[Chunk]:
 def gather(
     operands: Operands, side: int, axes: Sequence[int], tuples: np.ndarray
 ) -> tuple[TupleTable, np.ndarray, Chunk]:
-    """The entries whose indices on `axes` are among `tuples`, in one pass, and their numbers in a table of the tuples."""
+    """In one pass: a table of `tuples`, and the entries whose indices on `axes` are among them, with their numbers."""
     tensor = operands.sides[side].tensor
     table = TupleTable(tuples, range(len(axes)), [tensor.shape[axis] for axis in axes])
     shares = operands.passes.run([(tensor, partial(_gather, table, axes, tensor.antisymmetric))])[0]

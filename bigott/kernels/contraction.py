@@ -14,7 +14,7 @@ F = np.float32
 
 
 class Contraction:
-    """Accumulates sums[d][i, ...] = sum of x * (outer product of factors[e][index e] over e != d), entries with index i.
+    """Accumulates sums[d][i] = sum over entries with i on axis d of x * (outer product of the other factors' rows).
 
     Entries that share all but their last two indices form a slice. Within a slice an entry costs one row of a factor
     for each of those two axes; the outer products are paid once for each index that the slice touches.
@@ -135,9 +135,9 @@ def _touch(touched: np.ndarray, seen: np.ndarray, js: np.ndarray, ks: np.ndarray
         return count
     count = 0
     for e in range(len(js)):
-        for row in (np.int64(js[e]), np.int64(last + ks[e])):
-            if not seen[row]:
-                seen[row], touched[count] = 1, row
+        for own in (np.int64(js[e]), np.int64(last + ks[e])):
+            if not seen[own]:
+                seen[own], touched[count] = 1, own
                 count += 1
     for t in range(count):
         seen[touched[t]] = 0

@@ -10,11 +10,14 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 from bigott.kernels.compiler import inline
+
+# Kernels call an intrinsic without its first argument, which Numba's own annotations do not allow for.
+intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
 WIDTH = 8
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)

@@ -38,7 +38,7 @@ class Basis(NamedTuple):
 
 
 def maximise(gain: np.ndarray | csr_array, basis: Basis, target_weights: np.ndarray, tolerance: float) -> Basis:
-    """Pivot from `basis` until no arc gains more than `tolerance`. Pairs missing from a sparse `gain` gain -1 of those."""
+    """Pivot from `basis` until no arc gains more than `tolerance`. Pairs missing from a sparse `gain` lose as much."""
     if isinstance(gain, np.ndarray):
         arcs = np.arange(len(gain) + 1) * gain.shape[1], np.empty(0, np.int32), gain.ravel()
     else:

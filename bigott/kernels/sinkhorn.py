@@ -51,7 +51,7 @@ def _weigh(
         for k in range(len(g)):
             mass += t[k]
             dot += t[k] * g[k]
-        inner += dot
+        inner += float(dot)
         if len(target_energy):
             dot, energy = F(0), source_energy[i]
             for k in range(len(g)):
@@ -63,7 +63,7 @@ def _weigh(
             weighted = t[k] * (g[k] - mean)
             column_sums[k] += weighted
             spread += weighted * (g[k] - mean)
-        square += spread
+        square += float(spread)
     return inner, square, column_sums
 
 
@@ -194,7 +194,7 @@ def _rescale(matrix: np.ndarray, u: np.ndarray, v: np.ndarray, p: np.ndarray, q:
             mass = mass if mass > least else F(0)
             row[k] = mass
             total += mass * mass / ((q[k] if q[k] < weight else weight) + F(1e-30))
-        sharpness += total
+        sharpness += float(total)
     return sharpness
 
 

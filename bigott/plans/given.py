@@ -40,7 +40,7 @@ def make_polytope(
         # In a partial plan all items weigh the same by default, so that it can be one-to-one at any sizes.
         total = len(items) if mass is not None and weights is None else min(len(source), len(target))
         sides.append(_weighted(items, given, total, f"{side} weights of plan {name!r}"))
-    polytope = Polytope(name, *sides, share=_share(mass, name), stiffness=_stiffness(unbalanced, name))
+    polytope = Polytope(name, sides[0], sides[1], share=_share(mass, name), stiffness=_stiffness(unbalanced, name))
     if polytope.share is not None and polytope.stiffness is not None:
         raise ProblemError(f"Plan {name!r} can be partial (`mass`) or `unbalanced`, but not both.")
     barred = _pairs(forbidden, polytope, "forbidden")
@@ -57,7 +57,7 @@ def make_polytope(
 def _share(mass: Any, name: str) -> float | None:
     if mass is not None and not (isinstance(mass, Real) and 0 < float(mass) <= 1):
         raise ProblemError(f"The mass of plan {name!r} must be above 0 and at most 1, not {mass!r}.")
-    return mass and float(mass)
+    return None if mass is None else float(mass)
 
 
 def _stiffness(given: Any, name: str) -> tuple[float, float] | None:
@@ -132,7 +132,7 @@ def given_plan(given: Any, polytope: Polytope, own_marginals: bool, own_mass: bo
         if not own_marginals and abs(sums - items.weights).sum() > 1e-5 * polytope.mass:
             raise ProblemError(f"The row and column sums of plan {polytope.name!r} differ from the weights given.")
         sides.append(replace(items, weights=sums))
-    return DensePlan(matrix, *sides) if isinstance(matrix, np.ndarray) else SparsePlan(matrix, *sides)
+    return (DensePlan if isinstance(matrix, np.ndarray) else SparsePlan)(matrix, sides[0], sides[1])
 
 
 def _given_matrix(given: Any, polytope: Polytope) -> np.ndarray | csr_array:

@@ -132,7 +132,7 @@ class Polytope:
     def complete(self, rows: np.ndarray, columns: np.ndarray, mass: np.ndarray) -> Plan:
         """A sparse plan on the marginals, from entries of a free part that falls short of them."""
         kept = mass > _DUST * self.source.weights[rows]
-        entries = rows[kept], columns[kept], mass[kept]
+        entries: tuple[np.ndarray, ...] = rows[kept], columns[kept], mass[kept]
         sums = (np.bincount(side, entries[2], length) for side, length in zip(entries, self.shape, strict=False))
         p, q = map(_remainder, self.free, sums)
         if p.any() and q.any():

@@ -1,7 +1,7 @@
 """Mirror descent on a sparse plan. Each row keeps its best few columns, and any column with enough gain can join them.
 
 A row may hold back mass for the columns that it does not list, so such a plan falls short of its marginals until it is
-completed. What is held back counts for nothing in the next gain, so that only well-founded pairs spread their influence.
+completed. What is held back counts for nothing in the next gain, so that only well-founded pairs have influence.
 """
 
 from __future__ import annotations
@@ -88,7 +88,8 @@ def _advance(
         bonus = bonus - np.inf * polytope.forbidden
     signatures = track.source_signature, track.target_signature
     bias = np.where(q > 0, np.log(track.scaling), -np.inf).astype(F)
-    ranking = Ranking(step, bias, *(energies or (np.empty(0, F),) * 2), *signatures)
+    source_energy, target_energy = energies or (np.empty(0, F), np.empty(0, F))
+    ranking = Ranking(step, bias, source_energy, target_energy, *signatures)
     columns, evidence, listed, _ = gain.select(ranking, track.columns.shape[1], bonus)
     scaling = track.scaling.copy()
     mass = project_candidates(columns, evidence, signatures, track.elsewhere, (p, q), scaling, 10)

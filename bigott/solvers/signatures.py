@@ -58,7 +58,7 @@ def describe(total: Total) -> dict[str, Signatures]:
 
 
 def _joined(parts: list[tuple[float, Signatures]]) -> Signatures:
-    source, target = (np.hstack([signatures[side] for _, signatures in parts]) for side in (0, 1))
+    source, target = (np.hstack([signatures[:2][side] for _, signatures in parts]) for side in (0, 1))
     guides = [(unit, signatures.energies) for unit, signatures in parts if unit]
     scaled = [[F(unit / guides[0][0]) ** 2 * side for side in energies] for unit, energies in guides if energies]
     if not guides or len(scaled) < len(guides):
@@ -75,12 +75,13 @@ def _by_features(operands: Operands) -> dict[str, Signatures]:
     factors = [[np.ones((side.shape[0], 1), F), directions] for side in term.sides]
     sums = operands.contract([[Affine(0.0, float(scale) or 1.0)]] * 2, factors, [0])
     both = np.concatenate([side[0][0] for side in sums], dtype=float)
+    rows = term.source.shape[0]
     both -= both.mean(0)
     both = both @ np.linalg.eigh(both.T @ both)[1][:, -_FEATURE_COMPONENTS:]
     # The median, because counts and the like have a few items far out.
     lengths = np.linalg.norm(both - np.median(both, axis=0), axis=1)
     both *= _FEATURE_REACH / (np.median(lengths[lengths > 0]) if lengths.any() else 1.0)
-    return {term.axes[0]: Signatures(*np.split(both.astype(F), [term.source.shape[0]]), None)}
+    return {term.axes[0]: Signatures(both[:rows].astype(F), both[rows:].astype(F), None)}
 
 
 def _by_structure(operands: Operands) -> dict[str, Signatures]:
@@ -112,7 +113,7 @@ def _by_structure(operands: Operands) -> dict[str, Signatures]:
         counts = operands.distinct_axes(name)
         source, target = _components(*([column for axis in counts for column in side[axis]] for side in features))
         x, y = (
-            (hit**2 * sum(counts.values()) * sum(count * side[axis] for axis, count in counts.items())).astype(F)
+            np.asarray(hit**2 * sum(counts.values()) * sum(count * side[axis] for axis, count in counts.items()), F)
             for side in energies
         )
         described[name] = Signatures(source, target, None if operands.strategy.filled else (x, y))

@@ -6,7 +6,7 @@ A partial plan gets one more row and one more column, which take the mass that d
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -102,6 +102,7 @@ def _unmoved_gain(polytope: Polytope, plan: Plan, last_column: np.ndarray, last_
 
 def _on_whole(polytope: Polytope, plan: Plan, matrix: np.ndarray, basis: Basis | None) -> Vertex:
     n, m = polytope.shape
+    pairs: tuple[Any, Any]
     if isinstance(plan, SparsePlan):
         pairs, mass = (row_numbers(plan.matrix), plan.matrix.indices), plan.matrix.data
     else:

@@ -76,7 +76,7 @@ def _real(data: Any, name: str) -> np.ndarray:
         ) from error
 
 
-def _refuse_value(value: float, position: Sequence[int], name: str) -> DataError:
+def _refuse_value(value: float, position: Any, name: str) -> DataError:
     shown = "NaN" if np.isnan(value) else value
     return DataError(f"The {name} holds {shown} at position {tuple(map(int, position))}. Values must be finite.")
 

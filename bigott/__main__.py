@@ -1,0 +1,3 @@
+from bigott.cli import main
+
+raise SystemExit(main())

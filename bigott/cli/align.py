@@ -1,0 +1,108 @@
+"""`bigott align` and `bigott explain`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import Any
+
+from bigott.cli.tensors import add_running_options, opened
+
+_PROBLEM = "axes", "loss", "mass", "unbalanced", "fixed", "gradient", "rank", "samples", "plans", "device"
+_SOLVE = "init", "checkpoint", "restarts", "max_iterations"
+
+
+def _given(namespace: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any]:
+    options = {name: value for name in names if (value := getattr(namespace, name, None)) is not None}
+    if "fixed" in options:
+        options["fixed"] = dict.fromkeys(options["fixed"], "same")
+    return options
+
+
+def _as_studies(tensors: list[Any], options: dict[str, Any]) -> bool:
+    """Two triplet studies go to `align_triplets`, unless an option of the plain solver is given."""
+    return all(tensor.kind == "triplets" for tensor in tensors) and not options
+
+
+def _align(namespace: argparse.Namespace) -> None:
+    import bigott
+    from bigott.storage.export import write_matches
+    from bigott.storage.layout import check_writable
+
+    if namespace.out:
+        check_writable(namespace.out, namespace.overwrite)
+    options = _given(namespace, _PROBLEM + _SOLVE)
+    if "init" in options:
+        options["init"] = bigott.open(options["init"])
+    with opened([namespace.source, namespace.target], namespace) as (tensors, running):
+        solve: Any = bigott.align_triplets if _as_studies(tensors, options) else bigott.align
+        result = solve(*tensors, seed=namespace.seed, **options, **running)
+    if namespace.out:
+        result.save(namespace.out, overwrite=namespace.overwrite)
+    else:
+        write_matches(next(iter(result.plans.values())).matches(), sys.stdout)
+    print(*described(result), sep="\n", file=sys.stdout if namespace.out else sys.stderr)
+    if result.status == "interrupted":
+        raise KeyboardInterrupt
+
+
+def described(result: Any) -> list[str]:
+    error = f" +- {result.standard_error:.2g}" if result.standard_error else ""
+    lines = [f"value    {result.value:.6g}{error}", f"status   {result.status} after {len(result.records)} steps"]
+    for name, plan in result.plans.items():
+        lines.append(
+            "plan {}   {:,} x {:,}, {:,} source items matched".format(name, *plan.shape, plan.source.matched.sum())
+        )
+    return lines + [f"held out {result.held_out}"] * (result.held_out is not None)
+
+
+def _explain(namespace: argparse.Namespace) -> None:
+    import bigott
+
+    options = _given(namespace, _PROBLEM)
+    with opened([namespace.source, namespace.target], namespace) as (tensors, running):
+        print(bigott.explain(tensors[0], tensors[1], **options, **running))
+    if _as_studies(tensors, options):
+        print("Without --axes, `bigott align` also embeds each triplet study, and tests the plan on held-out answers.")
+
+
+def _add_problem(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", metavar="SOURCE", help="a store, or a file with --kind")
+    add("target", metavar="TARGET")
+    add("--axes", help="a letter for each axis; equal letters share a plan (default: what the kind implies)")
+    add("--loss", choices=("square", "absolute", "kl"), help="default: square")
+    add(
+        "--same", dest="fixed", metavar="PLANS", help="the letters of plans whose items have the same ids on both sides"
+    )
+    add("--mass", type=float, metavar="SHARE", help="match only this share of the first plan's smaller side")
+    add(
+        "--unbalanced", type=float, metavar="PRICE", help="let the first plan leave its weights at a price, such as 0.1"
+    )
+    add = parser.add_argument_group("overriding the solver's choices").add_argument
+    add("--gradient", choices=("auto", "dense", "sparse", "lowrank", "sampled"))
+    add("--rank", type=int, help="with --gradient lowrank")
+    add("--samples", type=int, help="with --gradient sampled")
+    add("--plans", choices=("auto", "dense", "sparse"))
+    add("--device", choices=("auto", "cpu", "gpu"))
+    add_running_options(parser)
+
+
+def register(commands: Any) -> None:
+    summary = "match the items of two stores or files"
+    parser = commands.add_parser("align", help=summary, description=f"{summary.capitalize()}.")
+    _add_problem(parser)
+    add = parser.add_argument
+    add("--out", metavar="RUN", help="the store for the result (default: print the matches as CSV)")
+    add("--overwrite", action="store_true", help="replace RUN if there is one")
+    add("--seed", type=int, default=0)
+    add("--init", metavar="RUN", help="an earlier result to start from")
+    add("--checkpoint", metavar="STORE", help="keep the state here, and resume from it if it exists")
+    add("--restarts", type=int)
+    add("--max-iterations", type=int, metavar="STEPS")
+    parser.set_defaults(run=_align)
+
+    summary = "show the route, memory and work that align would use"
+    parser = commands.add_parser("explain", help=summary, description=f"{summary.capitalize()}.")
+    _add_problem(parser)
+    parser.set_defaults(run=_explain)

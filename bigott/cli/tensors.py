@@ -1,0 +1,68 @@
+"""Tensors named on the command line, and the options that say where work on them runs."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from bigott.cli.ingest import add_reading_options, reading_options
+from bigott.errors import ProblemError
+
+
+def add_running_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("running").add_argument
+    add("--memory", metavar="SIZE", help="the budget, such as 2GB (default: most of what is free)")
+    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler whose workers can read the stores")
+    add_reading_options(parser)
+
+
+@contextmanager
+def opened(paths: Sequence[str], namespace: argparse.Namespace) -> Iterator[tuple[list[Any], dict[str, Any]]]:
+    """The tensors, and the keywords `memory` and `client`. Files are ingested into stores that last while in use."""
+    from bigott.storage.tensors import open_tensor
+
+    options, files = reading_options(namespace), [path for path in paths if _is_file(path)]
+    if not files and (given := [name for name in options if name != "axes"]):
+        raise ProblemError(
+            f"--{given[0].replace('_', '-')} says how to read files, but there is none among {', '.join(paths)}."
+        )
+    if files and namespace.scheduler:
+        raise ProblemError(f"A cluster's workers read stores, and {files[0]} is a file. Run `bigott ingest` first.")
+    with ExitStack() as stack:
+        # The system's temporary folder may be small, or itself in memory.
+        place = "." if os.access(".", os.W_OK) else None
+        folder = files and stack.enter_context(tempfile.TemporaryDirectory(prefix=".bigott-", dir=place))
+        tensors = [
+            _ingested(path, f"{folder}/{number}.zarr", namespace.memory, options)
+            if path in files
+            else open_tensor(path)
+            for number, path in enumerate(paths)
+        ]
+        running = {"memory": namespace.memory}
+        if namespace.scheduler:
+            from bigott.execution.cluster import connect
+
+            running["client"] = stack.enter_context(connect(namespace.scheduler))
+        yield tensors, running
+
+
+def _is_file(path: str) -> bool:
+    from fsspec.core import has_magic
+
+    from bigott.storage.folders import Folder, resolve
+
+    url = resolve(path)
+    return Folder(url).names() == [url.rpartition("/")[2]] or (has_magic(path) and not Folder(url).names())
+
+
+def _ingested(path: str, store: str, memory: str | None, options: dict[str, Any]) -> Any:
+    from bigott.reading.files import ingest
+
+    return ingest(
+        path, store, memory=memory, report=lambda summary: print(f"{path}\n{summary}", file=sys.stderr), **options
+    )
