@@ -1,0 +1,214 @@
+"""The barycenter of tensors (Definition 1 of the paper)."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from bigott.api.alignment import ByPlan, align
+from bigott.api.inputs import tensor_of
+from bigott.api.running import Runtime, checked_count
+from bigott.errors import ConvergenceWarning, ProblemError
+from bigott.losses import Function, Loss
+from bigott.plans.base import Plan
+from bigott.plans.items import Items
+from bigott.plans.polytope import Polytope
+from bigott.plans.sparse import SparsePlan
+from bigott.problem.axes import checked_axes, plan_names
+from bigott.problem.checks import by_plan
+from bigott.problem.posed import FEATURES
+from bigott.solvers.barycenter import MOST_STEPS, affordable_starts, finish, starts
+from bigott.solvers.barycenter_fits import MeanFit, Member, Plans
+from bigott.solvers.barycenter_members import make_members, polytope_to
+from bigott.solvers.barycenter_search import SearchFit
+from bigott.tensors.base import Tensor
+from bigott.tensors.dense import DenseTensor
+
+_MOST_STARTS = 8
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Barycenter:
+    tensor: np.ndarray
+    plans: list[dict[str, Plan]]
+    """For each input, its plans by name, from its own items to the barycenter's."""
+    value: float
+    """The objective of `tensor` and `plans`, summed over the inputs with their shares."""
+    status: str
+    """Why the run ended: "converged" or "max_iterations"."""
+
+    def __repr__(self) -> str:
+        return f"<Barycenter of {len(self.plans)}: shape {self.tensor.shape}, value {self.value:.6g}, {self.status}>"
+
+
+def barycenter(
+    tensors: Sequence[Any],
+    axes: str | None = None,
+    sizes: Mapping[str, int] | None = None,
+    *,
+    shares: Sequence[float] | None = None,
+    weights: ByPlan = None,
+    proportions: ByPlan = None,
+    loss: str | Function = "square",
+    init: Any = None,
+    seed: int | None = 0,
+    memory: int | str | None = None,
+    client: Any = None,
+    restarts: int | None = None,
+    max_iterations: int | None = None,
+) -> Barycenter:
+    """Find the tensor C that minimises the sum over b of shares[b] * OTT(C, tensors[b]).
+
+    >>> barycenter([np.array([0.0, 4.0]), np.array([6.0, 2.0])], "a", {"a": 1}).tensor
+    array([3.])
+
+    Parameters
+    ----------
+    tensors
+        A list of anything that `align` takes.
+    sizes
+        By plan, how many items the barycenter has.
+    shares
+        How much each input counts. The default is equally.
+    weights
+        By plan, a list with the weights of each input's items, or None for equal ones.
+    proportions
+        By plan, the weights of the barycenter's items, or "free" to learn them. The default is equal ones.
+    loss
+        As in `align`, with the barycenter's value as its first argument.
+    init
+        A barycenter to start from, as an array.
+    restarts, max_iterations
+        Overrides of how many more starts are tried, and of how many steps each may take.
+    """
+    runtime = Runtime.of(memory, client)
+    inputs = _inputs(tensors, runtime.resources.budget)
+    axes = checked_axes(inputs[0], inputs[0], axes)
+    flat = len(axes) == 1
+    if flat:
+        inputs, axes = [DenseTensor(x.to_dense()[:, None], [x.ids(0), None]) for x in inputs], axes + FEATURES
+    rng = np.random.default_rng(checked_count(seed, "seed", 0))
+    limit, more = checked_count(max_iterations, "max_iterations", 1), checked_count(restarts, "restarts", 0)
+    function = _loss(loss, inputs)
+    with gathered(inputs, axes, sizes, runtime, shares=shares, weights=weights, proportions=proportions) as members:
+        means, search = MeanFit(members, logarithmic=function.name == "kl"), SearchFit(members, function)
+        count = 1 + more if more is not None else 1 if init is not None else affordable_starts(means, _MOST_STARTS)
+        begun = starts(means, count - (init is not None), rng)
+        given = [] if init is None else [_aligned(members, _checked_init(init, means, flat), loss, runtime, rng)]
+        fit = means if function.name in ("square", "kl") else search
+        best = min((finish(fit, plans, limit or MOST_STEPS) for plans in chain(given, begun)), key=lambda s: s.value)
+        if len(members) > 1 and init is None and all(member.held.tensor.size <= 2**22 for member in members):
+            again = finish(fit, _aligned(members, best.tensor, loss, runtime, rng), limit or MOST_STEPS)
+            best = min(best, again, key=lambda s: s.value)
+        value = search.value(best.plans, best.tensor)
+    if not best.converged:
+        message = "The barycenter was still improving. To go on, pass its tensor as `init`."
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return Barycenter(
+        best.tensor[:, 0] if flat else best.tensor,
+        [{name: _published(plan) for name, plan in own.items()} for own in best.plans],
+        max(value, 0.0) if function.built_in else value,
+        "converged" if best.converged else "max_iterations",
+    )
+
+
+@contextmanager
+def gathered(
+    tensors: Sequence[Tensor],
+    axes: str,
+    sizes: ByPlan,
+    runtime: Runtime,
+    *,
+    shares: Any = None,
+    weights: ByPlan = None,
+    proportions: ByPlan = None,
+) -> Iterator[list[Member]]:
+    """The members of a barycenter, ready for passes."""
+    for tensor in tensors:
+        checked_axes(tensors[0], tensor, axes)
+    names = plan_names(axes)
+    sizes, proportions = by_plan(sizes, "sizes", names), by_plan(proportions, "proportions", names)
+    weights, polytopes = by_plan(weights, "weights", names), [dict[str, Polytope]() for _ in tensors]
+    for name in names:
+        if sizes.get(name) is None:
+            raise ProblemError(f"Say how many items the barycenter has for plan {name!r}, as in sizes={{{name!r}: 5}}.")
+        size, listed = checked_count(sizes[name], f"sizes[{name!r}]", 1), weights.get(name, [None] * len(tensors))
+        if not isinstance(listed, list | tuple) or len(listed) != len(tensors):
+            raise ProblemError(f"The weights of plan {name!r} must be a list with an entry for each input.")
+        for own, tensor, given in zip(polytopes, tensors, listed, strict=True):
+            own[name] = polytope_to(tensor, axes, name, size, proportions.get(name), given)
+    with runtime.passes(tensors) as passes:
+        yield make_members(tensors, axes, polytopes, _shares(shares, len(tensors)), runtime.resources, passes)
+
+
+def _inputs(tensors: Any, budget: int) -> list[Tensor]:
+    if not isinstance(tensors, list | tuple) or not tensors:
+        raise ProblemError("A barycenter needs a list of one or more tensors, as in barycenter([x], ...).")
+    inputs = [tensor_of(data, f"input {number}", budget) for number, data in enumerate(tensors)]
+    if len({tensor.order for tensor in inputs}) > 1:
+        raise ProblemError(f"The inputs' orders differ: their shapes are {[tensor.shape for tensor in inputs]}.")
+    return inputs
+
+
+def _shares(shares: Any, count: int) -> list[float]:
+    try:
+        values = np.ones(count) if shares is None else np.asarray(shares, float)
+    except (TypeError, ValueError):
+        values = np.empty(0)
+    if values.shape != (count,) or not (np.isfinite(values).all() and values.min() >= 0 and values.any()):
+        raise ProblemError(f"shares={shares!r} must be {count} numbers, one an input: none negative, and not all 0.")
+    return list(values / values.sum())
+
+
+def _loss(loss: str | Function, inputs: Sequence[Tensor]) -> Loss:
+    values = np.unique(np.concatenate([tensor.possible_values() for tensor in inputs]))
+    if isinstance(loss, str) and loss.lower() == "kl" and values[0] <= 0:
+        raise ProblemError(
+            f"A KL barycenter is a geometric mean, which needs positive inputs, but they hold {values[0]:g}. Add a "
+            "constant to them, or use loss='square'."
+        )
+    return Loss(loss, values, values, listed=False)
+
+
+def _checked_init(init: Any, fit: MeanFit, flat: bool) -> np.ndarray:
+    tensor, first = tensor_of(init, "`init`"), fit.members[0]
+    shape = tuple(
+        first.held.tensor.shape[-1] if name == FEATURES else first.polytopes[name].shape[1] for name in fit.axes
+    )
+    if tensor.shape != (wanted := shape[:1] if flat else shape):
+        raise ProblemError(f"`init` has shape {tensor.shape}, but the barycenter has shape {wanted}.")
+    return tensor.to_dense().reshape(shape)
+
+
+def _aligned(
+    members: Sequence[Member], tensor: np.ndarray, loss: str | Function, runtime: Runtime, rng: np.random.Generator
+) -> Plans:
+    """Each member's plans to a given barycenter, from the full solver."""
+    plans: Plans = []
+    for member in members:
+        data, polytopes = member.held.tensor, member.polytopes
+        found = align(
+            tensor,
+            data,
+            member.axes,
+            loss=loss,
+            weights={name: (own.target.weights, own.source.weights) for name, own in polytopes.items()},
+            unbalanced={name: own.stiffness and own.stiffness[::-1] for name, own in polytopes.items()},
+            seed=int(rng.integers(2**31)),
+            memory=runtime.resources.budget // 2,
+            client=None if data.in_memory else runtime.client,
+            progress=False,
+        ).plans
+        matrices = {name: (found[name].to_sparse().T * own.mass).tocsr() for name, own in polytopes.items()}
+        plans.append({name: SparsePlan(m, polytopes[name].source, Items(m.sum(0))) for name, m in matrices.items()})
+    return plans
+
+
+def _published(plan: Plan) -> Plan:
+    return SparsePlan(plan.to_sparse(), plan.source, plan.target).scaled(1 / len(plan.source))

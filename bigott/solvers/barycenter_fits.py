@@ -1,0 +1,153 @@
+"""The best barycenter for given plans, in closed form (Theorem 2 of the paper), and each plan's gain at it."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from bigott.gradients.fibers import other_axes, unfold
+from bigott.gradients.held import Held, contract
+from bigott.losses import Affine
+from bigott.plans.base import Plan
+from bigott.plans.polytope import Polytope
+from bigott.problem.posed import FEATURES
+
+F = np.float32
+
+Plans = list[dict[str, Plan]]
+"""For each member, its plans by name."""
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """One input of a barycenter. Its plans go from its own items, which weigh 1 on average, to the barycenter's."""
+
+    held: Held
+    axes: str
+    polytopes: dict[str, Polytope]
+    share: float = 1.0
+
+    @property
+    def mass(self) -> float:
+        """The factor by which its plans inflate the objective."""
+        return math.prod(self.polytopes[name].mass for name in self.axes if name != FEATURES)
+
+    def factors(self, matrices: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+        """A matrix for each axis, from one for each plan. Features stay as they are."""
+        features = self.held.tensor.shape[-1]
+        return [np.eye(features, dtype=F) if name == FEATURES else matrices[name] for name in self.axes]
+
+    def marginals(self, plans: Mapping[str, Plan]) -> list[np.ndarray]:
+        """The share of the mass that each of the barycenter's items gets, along each axis."""
+        shares = {name: plan.target.weights / self.polytopes[name].mass for name, plan in plans.items()}
+        return [np.ones(self.held.tensor.shape[-1]) if name == FEATURES else shares[name] for name in self.axes]
+
+    def axes_of(self, name: str) -> list[int]:
+        return [axis for axis, letter in enumerate(self.axes) if letter == name]
+
+    def uniform_gain(self, plans: Mapping[str, Plan], name: str, losses: np.ndarray) -> np.ndarray:
+        """The gain of a plan's columns if every cell of the barycenter cost `losses`, whatever it met."""
+        marginals = self.marginals(plans)
+        return -sum(
+            unfold(losses, axis) @ outer([marginals[other] for other in other_axes(losses.ndim, axis)]).ravel()
+            for axis in self.axes_of(name)
+        )
+
+
+class Look(NamedTuple):
+    """What some plans lead to."""
+
+    tensor: np.ndarray
+    value: float
+    """The objective, up to a constant that no plan changes."""
+    gains: list[np.ndarray]
+    """For each member, minus the gradient of one of its plans, up to a positive factor and a term for each row."""
+
+
+class Fit(ABC):
+    """How a barycenter follows from plans under one loss."""
+
+    def __init__(self, members: Sequence[Member]) -> None:
+        self.members, self.axes, self.names = members, members[0].axes, list(members[0].polytopes)
+
+    @abstractmethod
+    def look(self, plans: Plans, name: str) -> Look: ...
+
+    def volumes(self, plans: Plans) -> np.ndarray:
+        """The share of the mass that each cell of the barycenter gets."""
+        return np.sum([m.share * outer(m.marginals(own)) for m, own in zip(self.members, plans, strict=True)], axis=0)
+
+    @cached_property
+    def span(self) -> tuple[float, float]:
+        values = np.concatenate([member.held.tensor.possible_values() for member in self.members])
+        return float(values.min()), float(values.max())
+
+
+class MeanFit(Fit):
+    """Each cell is the mean of the values that it gets: arithmetic for the square loss, geometric for KL.
+
+    One pass, of each tensor times the plans on all axes but one, gives both the means and that axis's gain.
+    """
+
+    def __init__(self, members: Sequence[Member], logarithmic: bool = False) -> None:
+        super().__init__(members)
+        low, high = self.span
+        origin = float(np.clip(0.0, low, high))
+        scale = math.log(high / low) if logarithmic else max(high - origin, origin - low)
+        self.map = Affine(origin, scale or 1.0, logarithmic)
+
+    def look(self, plans: Plans, name: str) -> Look:
+        axes, pairs = self.members[0].axes_of(name), list(zip(self.members, plans, strict=True))
+        factors = [m.factors({key: plan.to_dense().astype(F) for key, plan in own.items()}) for m, own in pairs]
+        jobs = [(member.held, [self.map], own) for member, own in zip(self.members, factors, strict=True)]
+        sums = [only for (only,) in contract(jobs, axes)]
+        totals = sum(
+            member.share / member.mass * _cell_sums(own[axes[0]], partial[axes[0]], axes[0])
+            for member, own, partial in zip(self.members, factors, sums, strict=True)
+        )
+        volumes = self.volumes(plans)
+        tensor, constant, slope = self._terms(totals / np.where(volumes > 0, volumes, np.inf))
+        unit, gains = float(abs(slope).max()) or 1.0, []
+        for (member, own), partial in zip(pairs, sums, strict=True):
+            met = sum(unfold(partial[axis], 0) @ unfold(slope / unit, axis).T.astype(F) for axis in axes)
+            rest = member.mass / member.polytopes[name].mass
+            gains.append(met + member.uniform_gain(own, name, constant) * (rest / unit))
+        return Look(tensor, float((volumes * constant - totals * slope).sum()), gains)
+
+    def _terms(self, means: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The barycenter c, and f and h with loss(c, x) = f - h * map(x) + a function of x, in the map's units."""
+        origin, scale = self.map.origin, self.map.scale
+        if not self.map.logarithmic:
+            return origin + scale * means, means**2, 2 * means
+        return (
+            origin * np.exp(scale * means),
+            np.expm1(scale * means) * (scale * means - 1) + scale * means,
+            scale * np.exp(scale * means),
+        )
+
+    @cached_property
+    def energy(self) -> float:
+        """The constant that the square loss's values lack: the mean square of the mapped cells."""
+        total = 0.0
+        for member in self.members:
+            weights = member.factors(
+                {name: own.source.weights.astype(F)[:, None] for name, own in member.polytopes.items()}
+            )
+            [[sums]] = contract([(member.held, [replace(self.map, power=2)], weights)], [0])
+            total += member.share / member.mass * _cell_sums(weights[0], sums[0], 0).sum()
+        return float(total)
+
+
+def outer(vectors: Sequence[np.ndarray]) -> np.ndarray:
+    return reduce(np.multiply.outer, vectors)
+
+
+def _cell_sums(factor: np.ndarray, partial: np.ndarray, axis: int) -> np.ndarray:
+    sums = factor.T.astype(float) @ unfold(partial, 0)
+    return np.moveaxis(sums.reshape(-1, *partial.shape[1:]), 0, axis)
