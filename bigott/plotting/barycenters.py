@@ -43,7 +43,8 @@ def plot_barycenter(
         means, *sides = _binned(values, CELLS)
         ax = axes_for(ax) if len(means) > 1 else axes_for(ax, (5.6, 1.4))
         image = draw_heatmap(ax, means, *sides, **scale_for(means))
-        _write_values(ax, image, means, 1 / 8)
+        if max(means.shape) <= 10:
+            _write_values(ax, [image])
     else:
         ax, image = _draw_slices(ax, values, plane)
     if colorbar:
@@ -90,10 +91,11 @@ def _draw_slices(ax: Axes | None, values: np.ndarray, plane: tuple[int, int]) ->
         image = ax.imshow(means, scale["cmap"], norm, extent=extent, origin="upper", interpolation="nearest")
         ax.add_patch(Rectangle((left, top), 1, 1, fill=False, edgecolor=GREY, linewidth=0.6, clip_on=False))
         ax.text(left + 0.5, top - 0.03, _subscript(index, plane), ha="center", va="bottom", size="small")
-        _write_values(ax, image, means, across / 16)
     ax.set(xlim=(0, _PITCH[0] * (across - 1) + 1), ylim=(_PITCH[1] * (down - 1) + 1, 1 - _PITCH[1]))
     ax.set_aspect("auto")
     ax.set_axis_off()
+    if max(values.shape[-2:]) * across <= 16:
+        _write_values(ax, ax.images[-len(slices) :])
     return ax, image
 
 
@@ -103,16 +105,17 @@ def _subscript(index: tuple[int, ...], plane: tuple[int, int]) -> str:
     return "[" + ", ".join(":" if axis in plane else str(next(rest)) for axis in range(len(index) + 2)) + "]"
 
 
-def _write_values(ax: Axes, image: AxesImage, values: np.ndarray, least_share: float) -> None:
-    """Write each value in its cell, if a cell has at least this share of the image's side."""
-    if max(values.shape) * least_share > 1:
-        return
-    left, right, bottom, top = image.get_extent()
-    largest = np.abs(image.get_clim()).max()
-    # Two digits of the largest value, so that rounding errors read as 0.
-    digits = 1 - math.floor(math.log10(largest * 0.999 or 1))
-    dark = image.to_rgba(values)[..., :3].mean(axis=-1) < 0.5
-    for (row, column), value in np.ndenumerate(values.round(digits) + 0.0):
-        x, y = (column + 0.5) / values.shape[1], (row + 0.5) / values.shape[0]
-        style = {"color": "white" if dark[row, column] else "black", "size": "x-small", "ha": "center", "va": "center"}
-        ax.text(left + x * (right - left), top + y * (bottom - top), f"{value:g}", style)
+def _write_values(ax: Axes, images: list[AxesImage]) -> None:
+    """Write each value in its cell, to the second digit of the largest, so that rounding errors read as 0."""
+    exponent = math.floor(math.log10(0.999 * np.abs(images[0].get_clim()).max() or 1))
+    unit = 0 if -1 <= exponent <= 2 else exponent
+    if unit:
+        note = f"numbers in cells are in units of {10.0**unit:g}"
+        ax.annotate(note, (1, 0), (0, -6 - 12 * ax.axison), "axes fraction", "offset points", ha="right", va="top")
+    for image in images:
+        values, (left, right, bottom, top) = np.asarray(image.get_array()), image.get_extent()
+        colours = np.where(image.to_rgba(values)[..., :3].mean(axis=-1) < 0.5, "white", "black")
+        for (row, column), value in np.ndenumerate((values / 10.0**unit).round(1 + unit - exponent) + 0.0):
+            x = left + (right - left) * (column + 0.5) / values.shape[1]
+            y = top + (bottom - top) * (row + 0.5) / values.shape[0]
+            ax.text(x, y, f"{value:g}", color=colours[row, column], size="x-small", ha="center", va="center")

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from bigott.errors import ProblemError
+from bigott.gradients.strategy import EXACT
 from bigott.plotting.canvas import GREY, axes_for
 from bigott.result import Result
 
@@ -14,7 +15,7 @@ from bigott.result import Result
 def plot_convergence(result: Result, ax: Axes | None = None) -> Axes:
     """The objective at each step, with a curve for each attempt, beside the value of the plans that were returned.
 
-    While plans are soft, the low-rank and sampled routes only estimate the objective, so a curve may dip below that.
+    While plans are soft, the low-rank and sampled routes only estimate the objective, so a curve may end far from that.
     """
     if not isinstance(result, Result):
         raise ProblemError(f"plot_convergence needs the result of a solve, not {type(result).__name__}.")
@@ -26,7 +27,7 @@ def plot_convergence(result: Result, ax: Axes | None = None) -> Axes:
         ax.plot(attempt.index, attempt["value"], color=GREY, linewidth=0.8)
     size = float(np.clip(40 / np.sqrt(len(history)), 2, 5))
     for number, (phase, steps) in enumerate(history.groupby("phase")):
-        label = f"{phase} ({', '.join(steps['route'].unique())})"
+        label = str(phase) if steps["route"].isin(EXACT).all() else f"{phase} (estimates)"
         ax.plot(steps.index, steps["value"], "os^"[number % 3], color=f"C{number}", markersize=size, label=label)
     ax.axhline(result.value, color="C2", linestyle="--", linewidth=1, zorder=1, label=f"result: {result.value:.4g}")
     ax.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))

@@ -141,10 +141,10 @@ def test_points_in_a_data_frame_go_by_id():
 
 
 def test_convergence_has_a_curve_for_each_attempt():
-    records = [(0, "explore", "dense", 3, 0), (0, "finish", "dense", 2, 1), (1, "explore", "dense", 4, 0)]
+    records = [(0, "explore", "dense", 3, 0), (0, "finish", "dense", 2, 1), (1, "explore", "lowrank", 4, 0)]
     ax = result_of({}, records).plot(new_axes())
     assert [line.get_xydata().tolist() for line in ax.lines[:2]] == [[[0, 3], [1, 2]], [[2, 4]]]
-    assert [text.get_text() for text in ax.get_legend().texts] == ["explore (dense)", "finish (dense)", "result: 0.5"]
+    assert [text.get_text() for text in ax.get_legend().texts] == ["explore (estimates)", "finish", "result: 0.5"]
 
 
 PLAN = plan_of_matching([1, 0])

@@ -65,6 +65,8 @@ def test_a_barycenters_slices_share_one_scale(shape, plane, second, title):
 def test_a_small_barycenter_has_its_values_written_and_a_large_one_is_thinned():
     small = plot_barycenter(np.array([[0.514, -1e-17], [0.25, 0.9]]), new_axes())
     assert [text.get_text() for text in small.texts] == ["0.51", "0", "0.25", "0.9"]
+    note, *numbers = (text.get_text() for text in plot_barycenter([2.13e-7, -4e-8], new_axes()).texts)
+    assert (note.split()[-1], numbers) == ("1e-07", ["2.1", "-0.4"])
     assert len(plot_barycenter(np.zeros((100, 100, 100)), new_axes()).images) == 16
     assert_allclose(cells(plot_barycenter(np.arange(3), new_axes())), [[0, 1, 2]])
 
