@@ -1,0 +1,1 @@
+"""Align two triplet studies by their geometry and by the questions that both asked."""

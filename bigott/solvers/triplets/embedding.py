@@ -1,0 +1,158 @@
+"""An ordinal embedding whose dimension, sharpness and share of careless answers are chosen by held-out answers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bigott.execution.passes import Passes
+from bigott.kernels.lanes import WIDTH, padded
+from bigott.kernels.ordinal import add_gradient, margins
+from bigott.solvers.triplets.descent import minimise
+from bigott.solvers.triplets.studies import Study
+from bigott.tensors.chunk import Chunk
+
+F = np.float32
+
+_FIRST_PENALTY = 1.0
+_DIMENSIONS = 24, 20, 16, 12, 10, 8, 6, 5, 4, 3, 2, 1
+_MOST_STAGES = 8
+_LAPSES = 0.005, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4
+_STEPS = 40
+_TOLERANCE = 0.03
+"""The gain in log likelihood, for each item, below which steps are not worth their passes."""
+_NOTICEABLE = 2.0
+"""A smaller change in the held-out log likelihood decides nothing."""
+_WORTH_WIDENING = 0.015
+"""Dimensions are doubled again only if the last doubling gained this share of the fit."""
+
+
+class Embedding(NamedTuple):
+    points: np.ndarray
+    """Centred, along their principal axes, and padded with zeros for the kernels."""
+    dimensions: int
+    penalty: float = _FIRST_PENALTY
+    """The precision of a normal prior on each coordinate."""
+    lapse: float = 0.05
+    scale: float = 1.0
+    """What margins are multiplied by to predict new answers best."""
+    fit: float = -np.inf
+    """The held-out answers' log likelihood, less that of guessing."""
+
+    @property
+    def coordinates(self) -> np.ndarray:
+        return self.points[:, : self.dimensions]
+
+
+@dataclass(frozen=True)
+class Embedder:
+    study: Study
+    most_dimensions: int
+    rng: np.random.Generator
+    report: Callable[[str], None]
+
+    def on_sample(self) -> Embedding:
+        """Spare dimensions let points pass each other, so the fit starts wide and is cut down."""
+        start = self._widened(Embedding(np.zeros((self.study.items, 0), F), 0), WIDTH)
+        best, widest = self._cut(self._relaxed(self._fitted(start), 1)), min(self.most_dimensions, self.study.items / 3)
+        while best.dimensions == best.points.shape[1] <= widest / 2:
+            wider = self._fitted(self._widened(best, 2 * best.dimensions))
+            gained = wider.fit - best.fit
+            if gained > _NOTICEABLE:
+                best = self._cut(wider)
+            if gained <= max(_NOTICEABLE, _WORTH_WIDENING * best.fit):
+                break
+        return self._relaxed(best, _MOST_STAGES)
+
+    def on_all(self, start: Embedding, passes: Passes) -> Embedding:
+        """Go on with the answers that are not in the sample, if there are any."""
+        if self.study.training is self.study.sample or start.fit < _NOTICEABLE:
+            return start
+        return self._relaxed(self._fitted(start, passes), _MOST_STAGES, passes)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """How many answers of the sample each item is in."""
+        parts = (np.bincount(chunk.indices.ravel(), minlength=self.study.items) for chunk in self.study.sample.chunks())
+        return sum(parts, np.zeros(self.study.items))
+
+    def _widened(self, start: Embedding, width: int) -> Embedding:
+        points = self.rng.standard_normal((self.study.items, width), F) * F(0.2)
+        points[:, : start.dimensions] = start.coordinates
+        return start._replace(points=points, dimensions=width)
+
+    def _relaxed(self, best: Embedding, stages: int, passes: Passes | None = None) -> Embedding:
+        """Weaken the prior, which sharpens the predictions, for as long as they get better."""
+        for _ in range(stages):
+            growth = min(max(best.scale, 1.4), 2.5)
+            start = best._replace(points=best.points * F(growth), penalty=best.penalty / (2 * growth**2))
+            trial = self._fitted(start, passes)
+            gained, best = trial.fit - best.fit, trial if trial.fit > best.fit else best
+            if gained < _NOTICEABLE:
+                break
+        return best
+
+    def _fitted(self, start: Embedding, passes: Passes | None = None) -> Embedding:
+        """Fit the sample, or with `passes` all training answers."""
+        answers, passes = (self.study.training, passes) if passes else (self.study.sample, Passes())
+
+        def loss(points: np.ndarray) -> tuple[float, np.ndarray]:
+            self.report("embedding")
+            job = answers, partial(_likelihood, points, start.lapse, self.study.vote)
+            losses, gradients = zip(*passes.run([job])[0], strict=True)
+            prior = F(start.penalty) * points
+            return sum(losses) + 0.5 * float(np.vdot(prior, points)), sum(gradients, prior)
+
+        answered = self.counts * (answers.nnz / self.study.sample.nnz)
+        scales = (1 / (start.penalty + 0.02 * answered)).astype(F)[:, None]
+        points = minimise(loss, start.points, scales, _STEPS, _TOLERANCE * len(scales))
+        return self._judged(start._replace(points=_principal(points, start.dimensions)))
+
+    def _cut(self, kept: Embedding) -> Embedding:
+        """Drop the last axes and fit again, as long as that costs next to nothing."""
+        top = kept.fit
+        for dimensions in (number for number in _DIMENSIONS if number < kept.dimensions):
+            start = kept._replace(points=_padded(kept.points[:, :dimensions]), dimensions=dimensions)
+            trial = self._fitted(start)
+            if trial.fit < top - _NOTICEABLE:
+                break
+            kept, top = trial, max(top, trial.fit)
+        return kept
+
+    def _judged(self, embedding: Embedding) -> Embedding:
+        """With the scale and the lapse that suit the held-out answers, found by climbing a grid."""
+        held_out = self.study.held_out
+        signed = margins(embedding.points, held_out.indices) * np.sign(held_out.values).astype(F)
+        weights, lapses = (abs(held_out.values) / self.study.vote).astype(F), np.array(_LAPSES, F)[:, None]
+
+        def at(scale: float) -> Embedding:
+            fits = np.log1p((1 - 2 * lapses) * np.tanh(signed * F(scale / 2))) @ weights
+            return embedding._replace(scale=scale, lapse=_LAPSES[fits.argmax()], fit=float(fits.max()))
+
+        best = at(embedding.scale)
+        for factor in 1.2, 1 / 1.2:
+            while 0.02 < best.scale * factor < 5 and (trial := at(best.scale * factor)).fit > best.fit:
+                best = trial
+        return best
+
+
+def _likelihood(points: np.ndarray, lapse: float, vote: float, chunks: Iterable[Chunk]) -> tuple[float, np.ndarray]:
+    loss, gradient = 0.0, np.zeros_like(points)
+    for chunk in chunks:
+        loss += add_gradient(points, chunk.indices, (chunk.values / vote).astype(F, copy=False), lapse, gradient)
+    return loss, gradient
+
+
+def _principal(points: np.ndarray, dimensions: int) -> np.ndarray:
+    centred = points[:, :dimensions] - points[:, :dimensions].mean(0, dtype=float)
+    return _padded(centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1])
+
+
+def _padded(coordinates: np.ndarray) -> np.ndarray:
+    points = np.zeros((len(coordinates), padded(coordinates.shape[1])), F)
+    points[:, : coordinates.shape[1]] = coordinates
+    return points

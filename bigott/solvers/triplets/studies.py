@@ -1,0 +1,105 @@
+"""One study's answers, divided into those to fit and those to judge by."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bigott.execution.passes import Passes
+from bigott.tensors.base import Tensor, ValueSummary
+from bigott.tensors.chunk import Chunk, concatenate
+from bigott.tensors.memory import SparseTensor
+
+F = np.float32
+
+_HELD_SHARE = 0.15
+_HELD_ENOUGH = 15_000
+"""Beyond this many held-out answers, or three for each item, more would not change a choice."""
+_SAMPLE_ENOUGH = 2**19
+_SAMPLE_PER_ITEM = 80
+
+
+class Subset(Tensor):
+    """The entries of a tensor that have, or with `others` that lack, the given sorted numbers."""
+
+    def __init__(self, whole: Tensor, numbers: np.ndarray, others: bool = False) -> None:
+        self.shape, self.antisymmetric, self.in_memory = whole.shape, whole.antisymmetric, whole.in_memory
+        self.kind, self.axes = whole.kind, whole.axes
+        self._whole, self._others = whole, others
+        starts = np.cumsum([0, *whole.chunk_sizes])
+        parts = np.split(numbers, np.searchsorted(numbers, starts[1:-1]))
+        self._numbers = [(part - start).astype(np.int32) for part, start in zip(parts, starts, strict=False)]
+
+    @property
+    def chunk_sizes(self) -> tuple[int, ...]:
+        pairs = zip(self._whole.chunk_sizes, map(len, self._numbers), strict=True)
+        return tuple(size - listed if self._others else listed for size, listed in pairs)
+
+    @property
+    def summary(self) -> ValueSummary:
+        return self._whole.summary
+
+    @cached_property
+    def fingerprint(self) -> str:
+        head = repr((self._whole.fingerprint, self.chunk_sizes, self._others)).encode()
+        return hashlib.sha256(head + np.concatenate(self._numbers).tobytes()).hexdigest()
+
+    def chunk(self, number: int) -> Chunk:
+        chunk = self._whole.chunk(number)
+        kept = np.full(len(chunk), self._others)
+        kept[self._numbers[number]] = not self._others
+        return Chunk(np.compress(kept, chunk.indices, axis=1), chunk.values[kept])
+
+    def ids(self, axis: int) -> np.ndarray | None:
+        return self._whole.ids(axis)
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """`sample` is in memory, and is all of `training` unless that is large."""
+
+    training: Tensor
+    sample: Tensor
+    held_out: Chunk
+    vote: float
+    """The mean size of an entry, which counts as one answer."""
+
+    @property
+    def items(self) -> int:
+        return self.training.shape[0]
+
+    @classmethod
+    def of(cls, tensor: Tensor, passes: Passes, most_sampled: int, rng: np.random.Generator) -> Study:
+        count, held = sum(tensor.chunk_sizes), held_count(tensor)
+        numbers = _spaced(count, held, rng)
+        training: Tensor = Subset(tensor, numbers, others=True)
+        sampled = min(most_sampled, sample_count(tensor))
+        whole = count - held <= sampled
+        drawn = training if whole else Subset(training, _spaced(count - held, sampled, rng))
+        held_out, entries = _gathered([Subset(tensor, numbers), drawn], passes)
+        sample = SparseTensor(entries, tensor.shape, antisymmetric=True)
+        return cls(sample if whole else training, sample, held_out, float(abs(entries.values).mean(dtype=float)))
+
+
+def held_count(tensor: Tensor) -> int:
+    return min(int(_HELD_SHARE * sum(tensor.chunk_sizes)), max(_HELD_ENOUGH, 3 * tensor.shape[0]))
+
+
+def sample_count(tensor: Tensor) -> int:
+    """How many answers are enough to find an embedding's shape."""
+    return min(sum(tensor.chunk_sizes), max(_SAMPLE_ENOUGH, _SAMPLE_PER_ITEM * tensor.shape[0]))
+
+
+def _spaced(count: int, wanted: int, rng: np.random.Generator) -> np.ndarray:
+    """One number at random from each of `wanted` equal parts of range(count)."""
+    edges = (np.arange(wanted + 1) * (count / max(wanted, 1))).astype(np.int64)
+    return rng.integers(edges[:-1], np.maximum(edges[1:], edges[:-1] + 1))
+
+
+def _gathered(tensors: Sequence[Tensor], passes: Passes) -> list[Chunk]:
+    shares = passes.run([(tensor, list) for tensor in tensors])
+    return [concatenate([chunk for share in parts for chunk in share]) for parts in shares]
