@@ -17,6 +17,8 @@ from bigott.plotting.heatmap import Side, draw_heatmap
 from bigott.plotting.seriation import Carry, follow, seriate
 from bigott.result import Result
 
+_ROUNDING = 1e-7
+
 
 def plot_plan(
     plan: Plan | Result, ax: Axes | None = None, *, labels: Any = None, reorder: bool = True, colorbar: bool = True
@@ -35,16 +37,22 @@ def plot_plan(
     """
     plan = plan_of(plan)
     rows, columns = _sides(plan, (None, None) if labels is None else pair_of(labels, "labels"), reorder)
-    dtype = plan.matrix.dtype
-    mass = csr_array(rows.summing(dtype) @ plan.matrix @ columns.summing(dtype).T).toarray()
-    shares = mass / np.maximum(mass.sum(axis=1, keepdims=True), np.finfo(dtype).tiny)
+    shares = np.ma.masked_less(_shares(plan, rows, columns), _ROUNDING)
     ax = axes_for(ax)
     # The root keeps a little stray mass visible beside a sharp diagonal.
-    image = draw_heatmap(ax, np.ma.masked_equal(shares, 0), rows, columns, cmap="Blues", norm=PowerNorm(0.5, vmin=0))
+    image = draw_heatmap(ax, shares, rows, columns, cmap="Blues", norm=PowerNorm(0.5, vmin=0))
     ax.set(ylabel=_title("sources", rows, reorder), xlabel=_title("targets", columns, reorder))
     if colorbar:
         add_colorbar(ax, image, "share of the row's mass")
     return ax
+
+
+def _shares(plan: Plan, rows: Side, columns: Side) -> np.ndarray:
+    """Of the weight that a row was given, so that one which a partial plan leaves out stays blank."""
+    dtype, source = plan.matrix.dtype, plan.source
+    mass = csr_array(rows.summing(dtype) @ plan.matrix @ columns.summing(dtype).T).toarray()
+    given = np.bincount(rows.cells, source.weights if source.offered is None else source.offered)
+    return mass / np.where(given > 0, given, 1)[:, None]
 
 
 def _sides(plan: Plan, labels: tuple[Any, Any], reorder: bool) -> tuple[Side, Side]:
@@ -67,7 +75,7 @@ def _side(items: Items, places: np.ndarray, labels: Any, what: str) -> Side:
 
 def _following(side: Side, carry: Carry, leader: Side) -> Side:
     """A side without labels, in the order that the other side's groups give it."""
-    return Side(side.items, np.argsort(follow(carry, np.argsort(leader.order), side.items.weights)))
+    return Side(side.items, np.argsort(follow(carry, np.argsort(leader.order), side.items)))
 
 
 def _title(noun: str, side: Side, reordered: bool) -> str:

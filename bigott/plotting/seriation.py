@@ -7,38 +7,40 @@ from collections.abc import Callable
 import numpy as np
 
 from bigott.plans.base import Plan
+from bigott.plans.items import Items
 
 Carry = Callable[[np.ndarray], np.ndarray]
 
 _KRYLOV_STEPS = 24
 _SWEEPS = 3
+_NO_MASS = 1e-30
 
 
 def seriate(plan: Plan) -> tuple[np.ndarray, np.ndarray]:
-    """A place for each source and for each target. Items without mass come last.
+    """A place for each source and for each target. Items without a partner come last.
 
     Correspondence analysis finds the broad order. Each item then moves to the mean place of its partners, which
     settles what that leaves tied.
     """
-    rows = _places(_leading_scores(plan), plan.source.weights)
+    rows = _places(_leading_scores(plan), plan.source)
     for _ in range(_SWEEPS):
-        columns = follow(plan.push, rows, plan.target.weights)
-        rows = follow(plan.pull, columns, plan.source.weights)
+        columns = follow(plan.push, rows, plan.target)
+        rows = follow(plan.pull, columns, plan.source)
     return rows, columns
 
 
-def follow(carry: Carry, places: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def follow(carry: Carry, places: np.ndarray, items: Items) -> np.ndarray:
     """Places for one side's items, by the mean of their partners' places. `carry` is the plan's `push` or `pull`."""
-    return _places(_mean(carry, places, weights), weights)
+    return _places(_mean(carry, places, items.weights), items)
 
 
 def _mean(carry: Carry, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     # Wider values would make a dense plan copy itself.
-    return carry(values[:, None].astype(np.float32))[:, 0] / np.where(weights > 0, weights, 1)
+    return carry(values[:, None].astype(np.float32))[:, 0] / np.where(weights > _NO_MASS, weights, 1)
 
 
-def _places(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return np.argsort(np.lexsort((scores, weights <= 0)))
+def _places(scores: np.ndarray, items: Items) -> np.ndarray:
+    return np.argsort(np.lexsort((scores, ~items.matched)))
 
 
 def _leading_scores(plan: Plan) -> np.ndarray:

@@ -14,7 +14,7 @@ from scipy.spatial.distance import pdist
 import bigott
 from bigott.plotting import plot_clusters, plot_convergence, plot_matches, plot_plan
 from bigott.plotting.seriation import seriate
-from bigott.result import Record, Result
+from bigott.result import HeldOut, Record, Result
 
 
 def result_of(plans, records=(), **fields):
@@ -57,6 +57,11 @@ def test_shuffled_blocks_come_together():
 @pytest.mark.parametrize("labels", [None, ([2, 0, 1, 0], None), (None, {3: "b", 0: "a"})])
 def test_a_matching_becomes_a_diagonal(labels):
     assert_allclose(cells(plot_plan(plan_of_matching([2, 0, 3, 1]), new_axes(), labels=labels)), np.eye(4))
+
+
+def test_what_a_partial_plan_leaves_out_is_blank_and_last():
+    result = bigott.align(np.array([50.0, 0, 90, 1]), np.array([1.0, -50, 0, -90]), "a", mass=0.5)
+    assert_allclose(cells(plot_plan(result, new_axes())), np.diag([1, 1, 0, 0]), atol=1e-5)
 
 
 def test_labels_show_the_matches_that_cross_classes():
@@ -145,6 +150,12 @@ def test_convergence_has_a_curve_for_each_attempt():
     ax = result_of({}, records).plot(new_axes())
     assert [line.get_xydata().tolist() for line in ax.lines[:2]] == [[[0, 3], [1, 2]], [[2, 4]]]
     assert [text.get_text() for text in ax.get_legend().texts] == ["explore (estimates)", "finish", "result: 0.5"]
+
+
+def test_a_triplet_alignment_is_set_beside_its_held_out_score():
+    ax = result_of({}, [(0, "match", "dense", 0.25, 1)], held_out=HeldOut(0.75, 0.6, 0.01, True)).plot(new_axes())
+    assert [text.get_text() for text in ax.get_legend().texts] == ["match", "result: 0.25", "chance: 0.4"]
+    assert ax.get_ylabel() == "held-out answers missed"
 
 
 PLAN = plan_of_matching([1, 0])
