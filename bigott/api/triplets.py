@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,25 +13,16 @@ from scipy.sparse import csr_array
 from bigott.api.inputs import tensor_of
 from bigott.api.running import Runtime, checked_count
 from bigott.errors import DataError
-from bigott.execution.passes import Passes
 from bigott.execution.progress import progress_bar
-from bigott.execution.threads import over_rows
-from bigott.gradients.choice import Resources, Wishes, choose_strategies
-from bigott.gradients.total import Total
 from bigott.plans.base import Plan
 from bigott.plans.items import Items
 from bigott.plans.sparse import SparsePlan
-from bigott.problem.checks import SIDES, make_problem
-from bigott.problem.terms import Term
+from bigott.problem.checks import SIDES
 from bigott.reading.triplets import from_triplets
 from bigott.result import Result
-from bigott.solvers.triplets.clouds import Cloud
-from bigott.solvers.triplets.embedding import Embedder
-from bigott.solvers.triplets.repeats import Repeats
+from bigott.solvers.triplets.pipeline import Pipeline
+from bigott.solvers.triplets.repeats import plain_total
 from bigott.solvers.triplets.room import Room
-from bigott.solvers.triplets.search import Search
-from bigott.solvers.triplets.studies import Study
-from bigott.solvers.triplets.verdict import Judge, Side
 from bigott.tensors.base import Tensor
 
 _PATIENCE = 30.0
@@ -66,31 +58,19 @@ def align_triplets(
     order = slice(None, None, 1 if tensors[0].shape <= tensors[1].shape else -1)
     room = Room.of(tensors[order], runtime.resources)
     with runtime.passes(tensors) as passes, progress_bar("aligning", progress, unit=" steps") as bar:
+        found = Pipeline(passes, room, rng, partial(_advance, bar)).align(tensors[order])
+        rows, columns = [np.arange(len(found.partners)), found.partners][order]
+        plans = {"a": _plan(tensors, rows, columns, found.confidence)}
+        passes.close()
+        total = plain_total(tensors, room.plain, passes, fixed=plans, literal=True)
+        _, value, error = total.score(total.problem.fixed, rng, _PATIENCE)
+    status, (first, second) = "converged" if found.settled else "max_iterations", found.points[order]
+    return Result(plans, value, error, status, found.records, held_out=found.held_out, embeddings=(first, second))
 
-        def report(stage: str) -> None:
-            bar.set_postfix_str(stage, refresh=False)
-            bar.update()
 
-        sides = _embedded(tensors[order], passes, room, rng, report)
-        total = _total([side.study.training for side in sides], room.plain, passes)
-        search = Search(Judge(sides, passes), Repeats(total, (sides[0].study.vote, sides[1].study.vote)), rng, report)
-        outcome, records = search.best(), tuple(search.records)
-        del search, total
-        partners, confidence = outcome.matches()
-        plan = _plan(tensors, *(np.arange(len(partners)), partners)[order], confidence)
-        whole = _total(tensors, room.plain, passes, fixed={"a": plan}, literal=True)
-        score = whole.score(whole.problem.fixed, rng, _PATIENCE)
-    first, second = (side.embedding.coordinates.astype(float) for side in sides[order])
-    status = "converged" if outcome.settled else "max_iterations"
-    return Result(
-        {"a": plan},
-        score.value,
-        score.standard_error,
-        status,
-        records,
-        held_out=outcome.verdict.held_out,
-        embeddings=(first, second),
-    )
+def _advance(bar: Any, stage: str) -> None:
+    bar.set_postfix_str(stage, refresh=False)
+    bar.update()
 
 
 def _triplets(data: Any, side: str) -> Tensor:
@@ -104,28 +84,6 @@ def _triplets(data: Any, side: str) -> Tensor:
             "from_triplets or with ingest(kind='triplets'), or use align."
         )
     return tensor
-
-
-def _embedded(
-    tensors: Sequence[Tensor], passes: Passes, room: Room, rng: np.random.Generator, report: Callable[[str], None]
-) -> tuple[Side, Side]:
-    studies = [Study.of(tensor, passes, room.sampled, rng) for tensor in tensors]
-    embedders = [
-        Embedder(study, room.dimensions, own, report) for study, own in zip(studies, rng.spawn(2), strict=True)
-    ]
-    work = 50 * sum(study.sample.nnz for study in studies)
-    starts = over_rows(lambda some: [embedder.on_sample() for embedder in embedders[some]], 2, work)
-    sides = []
-    for study, embedder, start in zip(studies, embedders, sum(starts, []), strict=True):
-        passes.allow(study.training, room.cache)
-        embedding = embedder.on_all(start, passes)
-        sides.append(Side(study, embedding, Cloud.of(study, embedding)))
-    return sides[0], sides[1]
-
-
-def _total(tensors: Sequence[Tensor], resources: Resources, passes: Passes, **options: Any) -> Total:
-    problem = make_problem([Term(tensors[0], tensors[1], "aaa")], **options)
-    return Total(problem, choose_strategies(problem, resources, Wishes()), passes)
 
 
 def _plan(tensors: Sequence[Tensor], rows: np.ndarray, columns: np.ndarray, chances: np.ndarray) -> Plan:

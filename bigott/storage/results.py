@@ -65,7 +65,7 @@ def open_result(path: PathLike) -> Result:
         for name in attributes["plans"]
     }
     held_out, points = attributes.get("held_out"), within("embeddings", arrays)
-    restored = {
+    restored: dict[str, Any] = {
         "plans": plans,
         "records": tuple(Record(*row) for row in attributes["records"]),
         "term_weights": tuple(attributes["term_weights"]),

@@ -60,10 +60,13 @@ class Belief:
         forward[likely], backward[columns[likely]] = columns[likely], likely
         return [forward, backward]
 
+    def chances_of(self, partners: np.ndarray) -> np.ndarray:
+        return (self.mass * (self.columns == partners[:, None])).sum(1)
+
     def change_from(self, before: Belief) -> float:
         """How much the chances of the likeliest partners have moved, on average."""
         columns, chances = self.likeliest
-        return float(abs(chances - (before.mass * (before.columns == columns[:, None])).sum(1)).mean())
+        return float(abs(chances - before.chances_of(columns)).mean())
 
     def updated(self, evidence: Evidence | None = None) -> Belief:
         source, target = superpose(*self.given, self.columns, self.mass)
@@ -72,7 +75,7 @@ class Belief:
         distances, columns = target.nearest(source.points, min(CANDIDATES, m))
         columns, extra = evidence(columns) if evidence else (columns, 0.0)
         logits = _log_density(source.separations(target, np.maximum(columns, 0), slack), variance, size)
-        # The same density from the radius of the candidates' ball, or from the noise's if that is wider.
+        # The density of targets about each source is that in the ball that holds its candidates.
         radius = np.maximum(distances[:, -1], math.sqrt(variance * (1 + slack)) * 1e-3)
         ball = size / 2 * math.log(math.pi) - math.lgamma(size / 2 + 1) + size * np.log(radius)
         elsewhere = math.log((1 - self.paired) / self.paired * distances.shape[1]) - ball

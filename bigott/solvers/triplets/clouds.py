@@ -89,10 +89,11 @@ def superpose(source: Cloud, target: Cloud, columns: np.ndarray, mass: np.ndarra
     left, _, right = np.linalg.svd(bases[0] @ x.T @ pulled @ bases[1], full_matrices=False)
     maps = [bases[0] @ left, bases[1] @ right.T]
     maps = [each / np.sqrt(np.trace(each.T @ own @ each) + 1e-12) for each, own in zip(maps, scatters, strict=True)]
-    sides = zip((source, target), weights, maps, strict=True)
-    unit = _inverse_root(
-        sum(each.T @ np.tensordot(own.astype(F), cloud.spreads, 1) @ each for cloud, own, each in sides)
+    typical = (
+        each.T @ np.tensordot(own.astype(F), cloud.spreads, 1) @ each
+        for cloud, own, each in zip((source, target), weights, maps, strict=True)
     )
+    unit = _inverse_root(np.add(*typical))
     return source.mapped(centres[0], maps[0] @ unit), target.mapped(centres[1], maps[1] @ unit)
 
 

@@ -14,6 +14,7 @@ from bigott.kernels.lanes import WIDTH, padded
 from bigott.kernels.ordinal import add_gradient, margins
 from bigott.solvers.triplets.descent import minimise
 from bigott.solvers.triplets.studies import Study
+from bigott.tensors.base import Tensor
 from bigott.tensors.chunk import Chunk
 
 F = np.float32
@@ -23,8 +24,8 @@ _DIMENSIONS = 24, 20, 16, 12, 10, 8, 6, 5, 4, 3, 2, 1
 _MOST_STAGES = 8
 _LAPSES = 0.005, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4
 _STEPS = 40
-_TOLERANCE = 0.03
-"""The gain in log likelihood, for each item, below which steps are not worth their passes."""
+_TOLERANCE = 0.015
+"""The gain in log likelihood, for each coordinate, below which steps are not worth their passes."""
 _NOTICEABLE = 2.0
 """A smaller change in the held-out log likelihood decides nothing."""
 _WORTH_WIDENING = 0.015
@@ -42,10 +43,16 @@ class Embedding(NamedTuple):
     """What margins are multiplied by to predict new answers best."""
     fit: float = -np.inf
     """The held-out answers' log likelihood, less that of guessing."""
+    fits: np.ndarray = np.zeros(0)
+    """Its part from each answer."""
 
     @property
     def coordinates(self) -> np.ndarray:
         return self.points[:, : self.dimensions]
+
+    def behind(self, other: Embedding) -> float:
+        """By how many standard errors the other predicts better."""
+        return (other.fit - self.fit) / (float(np.linalg.norm(other.fits - self.fits)) + 1e-6)
 
 
 @dataclass(frozen=True)
@@ -61,10 +68,10 @@ class Embedder:
         best, widest = self._cut(self._relaxed(self._fitted(start), 1)), min(self.most_dimensions, self.study.items / 3)
         while best.dimensions == best.points.shape[1] <= widest / 2:
             wider = self._fitted(self._widened(best, 2 * best.dimensions))
-            gained = wider.fit - best.fit
-            if gained > _NOTICEABLE:
-                best = self._cut(wider)
-            if gained <= max(_NOTICEABLE, _WORTH_WIDENING * best.fit):
+            if best.behind(wider) < 1:
+                break
+            best, worth = self._cut(wider), wider.fit > (1 + _WORTH_WIDENING) * best.fit
+            if not worth:
                 break
         return self._relaxed(best, _MOST_STAGES)
 
@@ -73,6 +80,10 @@ class Embedder:
         if self.study.training is self.study.sample or start.fit < _NOTICEABLE:
             return start
         return self._relaxed(self._fitted(start, passes), _MOST_STAGES, passes)
+
+    def on_whole(self, start: Embedding, passes: Passes) -> Embedding:
+        """Take in the held-out answers too, once they have made their choices."""
+        return self._descended(start, self.study.whole, passes)
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -98,8 +109,10 @@ class Embedder:
 
     def _fitted(self, start: Embedding, passes: Passes | None = None) -> Embedding:
         """Fit the sample, or with `passes` all training answers."""
-        answers, passes = (self.study.training, passes) if passes else (self.study.sample, Passes())
+        answers = self.study.training if passes else self.study.sample
+        return self._judged(self._descended(start, answers, passes or Passes()))
 
+    def _descended(self, start: Embedding, answers: Tensor, passes: Passes) -> Embedding:
         def loss(points: np.ndarray) -> tuple[float, np.ndarray]:
             self.report("embedding")
             job = answers, partial(_likelihood, points, start.lapse, self.study.vote)
@@ -109,18 +122,18 @@ class Embedder:
 
         answered = self.counts * (answers.nnz / self.study.sample.nnz)
         scales = (1 / (start.penalty + 0.02 * answered)).astype(F)[:, None]
-        points = minimise(loss, start.points, scales, _STEPS, _TOLERANCE * len(scales))
-        return self._judged(start._replace(points=_principal(points, start.dimensions)))
+        points = minimise(loss, start.points, scales, _STEPS, _TOLERANCE * len(scales) * start.dimensions)
+        return start._replace(points=_principal(points, start.dimensions))
 
-    def _cut(self, kept: Embedding) -> Embedding:
-        """Drop the last axes and fit again, as long as that costs next to nothing."""
-        top = kept.fit
-        for dimensions in (number for number in _DIMENSIONS if number < kept.dimensions):
-            start = kept._replace(points=_padded(kept.points[:, :dimensions]), dimensions=dimensions)
-            trial = self._fitted(start)
-            if trial.fit < top - _NOTICEABLE:
+    def _cut(self, wide: Embedding) -> Embedding:
+        """Drop the last axes and fit again until that clearly harms. Keep the fewest that are about as good as any."""
+        best = trial = kept = wide
+        for dimensions in (number for number in _DIMENSIONS if number < wide.dimensions):
+            trial = self._fitted(trial._replace(points=_padded(trial.points[:, :dimensions]), dimensions=dimensions))
+            best = trial if trial.fit > best.fit else best
+            if trial.behind(best) > 3:
                 break
-            kept, top = trial, max(top, trial.fit)
+            kept = trial if trial.behind(best) < 0.5 else kept
         return kept
 
     def _judged(self, embedding: Embedding) -> Embedding:
@@ -130,8 +143,11 @@ class Embedder:
         weights, lapses = (abs(held_out.values) / self.study.vote).astype(F), np.array(_LAPSES, F)[:, None]
 
         def at(scale: float) -> Embedding:
-            fits = np.log1p((1 - 2 * lapses) * np.tanh(signed * F(scale / 2))) @ weights
-            return embedding._replace(scale=scale, lapse=_LAPSES[fits.argmax()], fit=float(fits.max()))
+            fits = np.log(1 + (1 - 2 * lapses) * np.tanh(signed * F(scale / 2)))
+            row = int((fits @ weights).argmax())
+            return embedding._replace(
+                scale=scale, lapse=_LAPSES[row], fit=float(fits[row] @ weights), fits=fits[row] * weights
+            )
 
         best = at(embedding.scale)
         for factor in 1.2, 1 / 1.2:

@@ -4,16 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from bigott.execution.passes import Passes
+from bigott.gradients.choice import Resources, Wishes, choose_strategies
 from bigott.gradients.total import Total
 from bigott.kernels.selection import Ranking
 from bigott.plans.ragged import from_padded
+from bigott.problem.checks import make_problem
+from bigott.problem.terms import Term
 from bigott.solvers.attempts import Options
 from bigott.solvers.driver import Callback, Solver
 from bigott.solvers.state import State
 from bigott.solvers.triplets.beliefs import Belief
+from bigott.solvers.triplets.studies import Study
+from bigott.tensors.base import Tensor
 
 F = np.float32
 _PROPOSED = 4
@@ -21,11 +29,21 @@ _PROPOSED = 4
 _LEAST_CHANCE = 0.05
 
 
+def plain_total(tensors: Sequence[Tensor], resources: Resources, passes: Passes, **options: Any) -> Total:
+    """The objective that `align` has for two triplet tensors. The options are those of `make_problem`."""
+    problem = make_problem([Term(tensors[0], tensors[1], "aaa")], **options)
+    return Total(problem, choose_strategies(problem, resources, Wishes()), passes)
+
+
 @dataclass(frozen=True)
 class Repeats:
-    total: Total
-    votes: tuple[float, float]
-    """The size of one answer on each side."""
+    studies: Sequence[Study]
+    resources: Resources
+    passes: Passes
+
+    @cached_property
+    def total(self) -> Total:
+        return plain_total([study.training for study in self.studies], self.resources, self.passes)
 
     def plain_partners(self, seed: int, callbacks: Sequence[Callback]) -> np.ndarray:
         """The matching that `align` finds."""
@@ -45,5 +63,5 @@ class Repeats:
         others = gain.select(Ranking.plain(n, np.zeros(m)), _PROPOSED, listed)
         gains = np.hstack([others.listed.reshape(columns.shape), others.evidence])
         # Each answer is two entries of the tensor.
-        unit = 2 * term.loss.gain(*np.array(self.votes)[:, None]).item()
+        unit = 2 * term.loss.gain(*(np.array([study.vote]) for study in self.studies)).item()
         return np.hstack([columns, others.columns]), gains * (weight / unit)

@@ -3,35 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
-from bigott.kernels.simplex import Basis, maximise
-from bigott.plans.ragged import from_padded
 from bigott.result import Record
 from bigott.solvers.triplets.beliefs import Belief
 from bigott.solvers.triplets.poses import first_guess
 from bigott.solvers.triplets.repeats import Repeats
-from bigott.solvers.triplets.verdict import SIGNIFICANT, Judge, Verdict
+from bigott.solvers.triplets.verdict import Judge, Verdict
 
 _LEAST_FIT = 3.0
 """An embedding that predicts no better than this has no shape to go by."""
-_STARTS = 16, 256
+_FEW_STARTS, _MANY_STARTS = 16, 256
 _CLEAR = 0.3
 """With partners this likely on average, questions that the studies share would have shown."""
-_GEOMETRY_STEPS = 20
-_ROUNDS = 12
+_MISSED_SHARE = 0.1
+"""Holding out more of the answers than this may be why the plain solver finds nothing."""
+_FEWEST_HELD = 100
+_GEOMETRY_STEPS = 40
+_FUSED_STEPS = 20
 _SETTLED = 0.003
 
 
 class Outcome(NamedTuple):
     belief: Belief
     verdict: Verdict
-    settled: bool = True
+    settled: bool
 
     @property
     def sharpness(self) -> float:
@@ -39,16 +39,8 @@ class Outcome(NamedTuple):
 
     @property
     def merit(self) -> tuple[bool, float]:
-        return self.verdict.held_out.found, self.verdict.held_out.agreement
-
-    def matches(self) -> tuple[np.ndarray, np.ndarray]:
-        """A different target for each source, so that most can be expected to be right; and the chance of each."""
-        belief = self.belief
-        partners = _assigned(belief)
-        chances = (belief.mass * (belief.columns == partners[:, None])).sum(1)
-        # A pair can be no surer than the alignment as a whole.
-        whole = ndtr(self.verdict.strength - (SIGNIFICANT - 1))
-        return partners, np.minimum(chances, 1.0) * whole
+        held_out = self.verdict.held_out
+        return held_out.found, self.sharpness if held_out.found else held_out.agreement - held_out.standard_error
 
 
 @dataclass
@@ -60,74 +52,74 @@ class Search:
     records: list[Record] = field(default_factory=list)
 
     def best(self) -> Outcome:
-        outcomes = []
+        best = None
         for outcome in self._attempts():
-            outcomes.append(outcome)
-            if outcome.verdict.held_out.found and outcome.sharpness >= _CLEAR:
+            best = outcome if best is None or outcome.merit > best.merit else best
+            if best.verdict.held_out.found and best.sharpness >= _CLEAR:
                 break
-        return max(outcomes, key=lambda outcome: outcome.merit)
+        assert best is not None
+        return best
 
     def _attempts(self) -> Iterator[Outcome]:
-        source, target = (side.cloud for side in self.judge.sides)
-        shaped = all(side.embedding.fit > _LEAST_FIT for side in self.judge.sides)
+        sides = self.judge.sides
+        shaped = all(side.embedding.fit > _LEAST_FIT for side in sides)
         if shaped:
-            yield self._improved(self._posed(_STARTS[0]), 0)
+            yield self._from_geometry(_FEW_STARTS)
+        yield from self._from_plain()
+        if shaped:
+            yield self._from_geometry(_MANY_STARTS)
+        if any(side.study.held_share > _MISSED_SHARE and len(side.study.held_out) > 2 * _FEWEST_HELD for side in sides):
+            first, second = (replace(side, study=side.study.holding(_FEWEST_HELD)) for side in sides)
+            self.judge = replace(self.judge, sides=(first, second))
+            self.repeats = replace(self.repeats, studies=(first.study, second.study))
+            yield from (outcome for outcome in self._from_plain() if outcome.verdict.repeat_weight)
+
+    def _from_geometry(self, starts: int) -> Outcome:
+        source, target = (side.cloud for side in self.judge.sides)
+        belief = Belief.at(source, target, first_guess(source, target, starts, self.rng))
+        return self._fused(self._judged(*settled(belief, self.report), "embedding", new=True))
+
+    def _from_plain(self) -> Iterator[Outcome]:
+        source, target = (side.cloud for side in self.judge.sides)
         partners = self.repeats.plain_partners(int(self.rng.integers(2**63)), [lambda _: self.report("solving")])
-        plain = self._judged(Belief.at(source, target, partners), 1, "plain", True)
+        plain = self._judged(Belief.at(source, target, partners), True, "plain", new=True)
         if not plain.verdict.held_out.found:
             # Too few answers for a verdict may still be enough for this solver.
             yield plain
-        yield self._improved(plain if plain.verdict.repeat_weight else self._settled(plain.belief, 1), 1)
-        if shaped:
-            yield self._improved(self._posed(_STARTS[1]), 2)
+        if plain.verdict.repeat_weight:
+            yield self._fused(plain)
+        else:
+            yield self._fused(self._judged(*settled(plain.belief, self.report), "embedding"))
 
-    def _posed(self, starts: int) -> Outcome:
-        source, target = (side.cloud for side in self.judge.sides)
-        belief = Belief.at(source, target, first_guess(source, target, starts, self.rng))
-        return self._settled(belief, 2 * _STARTS.index(starts))
-
-    def _settled(self, belief: Belief, attempt: int) -> Outcome:
-        """Go by the geometry alone."""
-        for _ in range(_GEOMETRY_STEPS):
-            self.report("matching")
-            belief, before = belief.updated(), belief
-            if settled := belief.change_from(before) < _SETTLED:
-                break
-        return self._judged(belief, attempt, "embedding", settled)
-
-    def _improved(self, outcome: Outcome, attempt: int) -> Outcome:
+    def _fused(self, outcome: Outcome) -> Outcome:
         """Add what repeated questions say, if there are any."""
-        for _ in range(_ROUNDS):
-            before, weight = outcome.belief, outcome.verdict.repeat_weight
-            if not weight:
+        for _ in range(_FUSED_STEPS):
+            if not outcome.verdict.repeat_weight:
                 break
-            belief = before.updated(partial(self.repeats.evidence, before, weight))
-            outcome = self._judged(belief, attempt, "fused", belief.change_from(before) < _SETTLED)
+            outcome = self._judged(*fused(outcome.belief, self.repeats, outcome.verdict.repeat_weight), "fused")
             if outcome.settled:
                 break
         return outcome
 
-    def _judged(self, belief: Belief, attempt: int, route: str, settled: bool) -> Outcome:
+    def _judged(self, belief: Belief, at_rest: bool, route: str, new: bool = False) -> Outcome:
         self.report("judging")
-        outcome = Outcome(belief, self.judge(belief.carriers()), settled)
+        outcome = Outcome(belief, self.judge(belief.carriers()), at_rest)
+        attempt = self.records[-1].attempt + new if self.records else 0
         self.records.append(Record(attempt, "match", route, 1 - outcome.verdict.held_out.agreement, outcome.sharpness))
         return outcome
 
 
-def _assigned(belief: Belief) -> np.ndarray:
-    """Sources whose candidates are all taken choose among the nearest targets that are left, until all have one."""
-    source, target = belief.clouds
-    partners, rows, free = np.full(len(source), -1), np.arange(len(source)), np.arange(len(target))
-    columns, gains = belief.columns, belief.mass
-    while True:
-        arcs = from_padded(columns, gains + 1e-4, gains > 1e-4, len(free))
-        basis = maximise(arcs, Basis.empty(np.ones(len(rows)), np.ones(len(free))), np.ones(len(free)), 1e-6)
-        chosen, taken, mass = basis.pairs(len(rows))
-        partners[rows[chosen[mass > 0.5]]] = free[taken[mass > 0.5]]
-        rows, free = np.flatnonzero(partners < 0), np.delete(free, taken[mass > 0.5])
-        if not len(rows):
-            return partners
-        distances, columns = target.some(free).nearest(
-            source.points[rows], min(len(free), max(16, 2**18 // len(rows)), 128)
-        )
-        gains = 0.01 + 1 / (1 + distances)
+def settled(belief: Belief, report: Callable[[str], None]) -> tuple[Belief, bool]:
+    """Go by the geometry alone. Also says whether the belief came to rest."""
+    for _ in range(_GEOMETRY_STEPS):
+        report("matching")
+        belief, before = belief.updated(), belief
+        if belief.change_from(before) < _SETTLED:
+            return belief, True
+    return belief, False
+
+
+def fused(belief: Belief, repeats: Repeats, weight: float) -> tuple[Belief, bool]:
+    """One step on the geometry and the repeated questions together, and whether it changed next to nothing."""
+    moved = belief.updated(partial(repeats.evidence, belief, weight))
+    return moved, moved.change_from(belief) < _SETTLED

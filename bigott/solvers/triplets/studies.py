@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -62,27 +62,38 @@ class Subset(Tensor):
 class Study:
     """`sample` is in memory, and is all of `training` unless that is large."""
 
+    whole: Tensor
+    held_numbers: np.ndarray
+    held_out: Chunk
     training: Tensor
     sample: Tensor
-    held_out: Chunk
     vote: float
     """The mean size of an entry, which counts as one answer."""
 
     @property
     def items(self) -> int:
-        return self.training.shape[0]
+        return self.whole.shape[0]
+
+    @property
+    def held_share(self) -> float:
+        return len(self.held_out) / sum(self.whole.chunk_sizes)
 
     @classmethod
-    def of(cls, tensor: Tensor, passes: Passes, most_sampled: int, rng: np.random.Generator) -> Study:
-        count, held = sum(tensor.chunk_sizes), held_count(tensor)
-        numbers = _spaced(count, held, rng)
-        training: Tensor = Subset(tensor, numbers, others=True)
-        sampled = min(most_sampled, sample_count(tensor))
-        whole = count - held <= sampled
-        drawn = training if whole else Subset(training, _spaced(count - held, sampled, rng))
-        held_out, entries = _gathered([Subset(tensor, numbers), drawn], passes)
-        sample = SparseTensor(entries, tensor.shape, antisymmetric=True)
-        return cls(sample if whole else training, sample, held_out, float(abs(entries.values).mean(dtype=float)))
+    def of(cls, whole: Tensor, passes: Passes, most_sampled: int, rng: np.random.Generator) -> Study:
+        count, held = sum(whole.chunk_sizes), held_count(whole)
+        numbers, sampled = _spaced(count, held, rng), min(most_sampled, sample_count(whole))
+        training: Tensor = Subset(whole, numbers, others=True)
+        drawn = training if count - held <= sampled else Subset(training, _spaced(count - held, sampled, rng))
+        held_out, entries = _gathered([Subset(whole, numbers), drawn], passes)
+        sample, vote = SparseTensor(entries, whole.shape, antisymmetric=True), abs(entries.values).mean(dtype=float)
+        return cls(whole, numbers, held_out, sample if drawn is training else training, sample, float(vote))
+
+    def holding(self, count: int) -> Study:
+        """The same study with no more than `count` of its held-out answers still held out."""
+        kept = np.linspace(0, len(self.held_out), min(count, len(self.held_out)), endpoint=False).astype(int)
+        numbers = self.held_numbers[kept]
+        training = Subset(self.whole, numbers, others=True) if count else self.whole
+        return replace(self, held_numbers=numbers, held_out=self.held_out[kept], training=training)
 
 
 def held_count(tensor: Tensor) -> int:

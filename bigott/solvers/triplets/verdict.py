@@ -41,8 +41,8 @@ class Side:
     @cached_property
     def neighbours(self) -> np.ndarray:
         """Each item's nearest other item."""
-        first, second = self.cloud.nearest(self.cloud.points, 2)[1].T
-        return np.where(first == np.arange(len(first)), second, first)
+        two = self.cloud.nearest(self.cloud.points, 2)[1]
+        return np.where(two[:, 0] == np.arange(len(two)), two[:, 1], two[:, 0])
 
     @cached_property
     def spacing(self) -> float:
@@ -71,7 +71,7 @@ class _Forecast(NamedTuple):
     votes: np.ndarray
 
     def credit(self, weights: np.ndarray) -> np.ndarray:
-        """1 for each answer that is predicted and 0.5 for a tie, with the trust in repeated questions that does best."""
+        """1 for each answer that is predicted and 0.5 for a tie, with whichever of `_TRUSTS` does best."""
         options = ((1 + np.sign(self.log_odds + trust * self.votes)) / 2 for trust in _TRUSTS)
         return max(options, key=lambda credit: credit @ weights)
 
@@ -110,12 +110,12 @@ class Judge:
         return weights / (weights.sum() or 1.0)
 
     def _standard_error(self, deviations: np.ndarray) -> float:
-        """Answers about the same item err together. The two studies' items may be the same, so their errors add."""
-        error = 0.0
+        """Answers about one item err together. The two studies' items may be the same, so those errors add up."""
+        of_items = 0.0
         for side, part in zip(self.sides, np.split(deviations, [len(self.sides[0].study.held_out)]), strict=True):
-            by_item = np.bincount(side.study.held_out.indices.ravel(), np.tile(part, 3))
-            error += math.sqrt(max(by_item @ by_item - 2 * part @ part, part @ part))
-        return math.hypot(error, self._weights.max())
+            sums = np.bincount(side.study.held_out.indices.ravel(), np.tile(part, 3))
+            of_items += math.sqrt(max(sums @ sums - 3 * part @ part, 0.0))
+        return math.sqrt(deviations @ deviations + of_items**2 + self._weights.max() ** 2)
 
     @cached_property
     def _stand_ins(self) -> _Forecast:
