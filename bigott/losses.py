@@ -58,7 +58,8 @@ class Lookup:
     parity: int = 0
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        return self.results[np.searchsorted(self.values, values)]
+        known, results = (np.asarray(table, like=values) for table in (self.values, self.results))
+        return results[np.searchsorted(known, values.astype(known.dtype, copy=False))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +103,8 @@ class Loss:
         self.apart_maps = Apart(self, 0), Apart(self, 1)
         self.products: list[tuple[ValueMap, ValueMap]] | None = None
         grid = [
-            values if listed else np.union1d(values, np.linspace(*values[[0, -1]], 8)) for values in (source, target)
+            values if listed else np.union1d(values, np.linspace(values[0], values[-1], 8))
+            for values in (source, target)
         ]
         self.scale = 1.0
         table = self.gain(*np.meshgrid(*grid, indexing="ij"))
@@ -137,7 +139,7 @@ class Loss:
 
     def apart(self, values: np.ndarray, side: int) -> np.ndarray:
         """What each value of the source (side 0) or target (side 1) adds to L(a, b), whatever it meets."""
-        a, b = self.origin
+        a, b = (np.asarray(origin, like=values) for origin in self.origin)
         return (self(a, values) if side else self(values, b)) - self(a, b)
 
     def gain(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -151,7 +153,7 @@ def _standard(values: np.ndarray) -> Affine:
 
 def _expand(table: np.ndarray, source: np.ndarray, target: np.ndarray) -> list[tuple[ValueMap, ValueMap]]:
     left, strengths, right = np.linalg.svd(table, full_matrices=False)
-    count = max(1, np.count_nonzero(strengths > 1e-12))
+    count = max(1, int(np.count_nonzero(strengths > 1e-12)))
     return [(Lookup(source, left[:, n] * strengths[n]), Lookup(target, right[n])) for n in range(count)]
 
 

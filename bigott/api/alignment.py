@@ -17,7 +17,7 @@ from bigott.api.inputs import terms_of
 from bigott.api.running import Runtime, checked_count
 from bigott.errors import ConvergenceWarning, EstimateWarning, ProblemError
 from bigott.execution.progress import progress_bar
-from bigott.gradients.choice import Wishes, choose_strategies
+from bigott.gradients.choice import Wishes
 from bigott.gradients.total import Total
 from bigott.losses import Function
 from bigott.plans.given import given_plan
@@ -52,6 +52,7 @@ def align(
     seed: int | None = 0,
     memory: int | str | None = None,
     client: Any = None,
+    device: str = "auto",
     checkpoint: str | os.PathLike[str] | None = None,
     progress: bool | None = None,
     gradient: str = "auto",
@@ -90,8 +91,10 @@ def align(
         Make the first plan, or each plan in a dict, partial or unbalanced.
     init
         An earlier result, or plans by name, to start from; or "independent" for the product of the weights.
-    memory, client, checkpoint
-        The budget, such as "2GB"; a `dask.distributed.Client`; a store to keep the state in and to resume from.
+    memory, client, device
+        The budget, such as "2GB"; a `dask.distributed.Client`; "auto", "cpu" or "gpu".
+    checkpoint
+        A store to keep the state in, and to resume from.
     gradient, rank, samples, plans, epsilon, finish, restarts, max_iterations
         Overrides of what the solver chooses. docs/solving.md describes each.
     """
@@ -109,7 +112,7 @@ def align(
     )
     options = _options(problem, seed, init, epsilon, finish, restarts, max_iterations)
     wishes = _wishes(problem, Wishes(gradient, plans, rank, samples), epsilon)
-    strategies = choose_strategies(problem, runtime.resources, wishes)
+    strategies = runtime.strategies(problem, wishes, device)
     state = saver.resume(problem, options, wishes, runtime.resources.budget) if saver else State()
     with ExitStack() as stack:
         passes = stack.enter_context(runtime.passes([side for term in problem.comparisons for side in term.sides]))
@@ -146,7 +149,7 @@ def objective(
     problem = make_problem(terms, fixed=plans.plans if isinstance(plans, Result) else plans, literal=True)
     if problem.free:
         raise ProblemError(f"The objective needs a plan for {problem.free[0]!r}, as in {{{problem.free[0]!r}: plan}}.")
-    strategies = choose_strategies(problem, runtime.resources, Wishes())
+    strategies = runtime.strategies(problem, Wishes(), "cpu")
     with runtime.passes([side for term in problem.comparisons for side in term.sides]) as passes:
         score = Total(problem, strategies, passes).score(problem.fixed, np.random.default_rng(0), _PATIENCE)
     if score.standard_error:
@@ -165,6 +168,7 @@ def explain(
     costs: ByPlan = None,
     memory: int | str | None = None,
     client: Any = None,
+    device: str = "auto",
     gradient: str = "auto",
     rank: int | None = None,
     samples: int | None = None,
@@ -183,7 +187,7 @@ def explain(
         terms_of(source, target, axes, loss, features, costs, runtime.resources.budget), **constraints
     )
     wishes = _wishes(problem, Wishes(gradient, plans, rank, samples), epsilon)
-    return Explanation(problem, choose_strategies(problem, runtime.resources, wishes), runtime.resources)
+    return Explanation(problem, runtime.strategies(problem, wishes, device), runtime.resources)
 
 
 def _wishes(problem: Problem, wishes: Wishes, epsilon: float | None) -> Wishes:

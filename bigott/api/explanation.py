@@ -30,8 +30,16 @@ class Explanation:
 
     @property
     def memory(self) -> int:
-        """The most bytes that the solve expects to hold."""
-        return plan_bytes(self.problem, self.strategies[0].dense_plans) + sum(each.memory for each in self.strategies)
+        """The most bytes that the solve expects to hold on the host."""
+        dense = self.strategies[0].dense_plans and not self.strategies[0].gpu
+        return plan_bytes(self.problem, dense) + sum(each.memory for each in self.strategies)
+
+    @property
+    def gpu_memory(self) -> int:
+        """The same on a GPU, which is 0 if it uses none."""
+        return plan_bytes(self.problem, True) * self.strategies[0].gpu + sum(
+            each.gpu_memory for each in self.strategies
+        )
 
     def _rows(self) -> Iterator[tuple[str, str]]:
         for term, strategy in zip(self.problem.comparisons, self.strategies, strict=True):
@@ -45,6 +53,9 @@ class Explanation:
         where = "tasks on the cluster" if self.resources.remote else "threads"
         yield "runs on", f"{self.resources.workers} {where}"
         yield "memory", f"up to {format_bytes(self.memory)} of a budget of {format_bytes(self.resources.budget)}"
+        if self.strategies[0].resident is not None:
+            held = "plans and passes" if self.strategies[0].gpu else "passes only"
+            yield "GPU", f"{held}, up to {format_bytes(self.gpu_memory)} of its memory"
 
     def _term_rows(self, term: Comparison, strategy: Strategy) -> Iterator[tuple[str, str]]:
         yield "term", f"axes {term.axes}, {term.loss.name} loss"

@@ -36,7 +36,7 @@ def opened(paths: Sequence[str], namespace: argparse.Namespace) -> Iterator[tupl
     with ExitStack() as stack:
         # The system's temporary folder may be small, or itself in memory.
         place = "." if os.access(".", os.W_OK) else None
-        folder = files and stack.enter_context(tempfile.TemporaryDirectory(prefix=".bigott-", dir=place))
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix=".bigott-", dir=place)) if files else None
         tensors = [
             _ingested(path, f"{folder}/{number}.zarr", namespace.memory, options)
             if path in files

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple, TypeVar
 import dask
 
 from bigott.errors import DeviceError
-from bigott.execution.passes import Chunked, Job, Passes, Share, divided
+from bigott.execution.passes import Job, Passes, divided
+from bigott.execution.shares import Allowance, Chunked, Share
 from bigott.execution.threads import in_one_thread
+from bigott.kernels.cuda.launch import gpu_memory
 
 T = TypeVar("T")
 
@@ -49,6 +51,11 @@ def task_slots(client: Any) -> list[Slot]:
     return [slot for slot in slots for _ in range(slot.threads)]
 
 
+def workers_gpu_memory(client: Any) -> int:
+    """The least that any worker's GPU has free. It is an error if a worker has none."""
+    return min(client.run(gpu_memory).values())
+
+
 class ClusterPasses(Passes):
     """A tensor's shares are fixed at its first pass, so sums come out the same wherever a share is worked on.
 
@@ -74,10 +81,12 @@ class ClusterPasses(Passes):
 
     def _remote_shares(self, tensor: Chunked) -> list[Any]:
         if tensor not in self._remote:
-            allowance, shares = self._allowances.get(tensor, 0), []
+            allowance, shares = self._allowances.get(tensor, Allowance()), []
             for slot, numbers in zip(self._slots, divided(tensor, len(self._slots)), strict=False):
-                size = min(allowance, int(_CACHE_SHARE * slot.memory)) if slot.memory else allowance
-                shares.append(self._submit(slot, Share, tensor, numbers, size // slot.threads))
+                size = min(allowance.host, int(_CACHE_SHARE * slot.memory)) if slot.memory else allowance.host
+                shares.append(
+                    self._submit(slot, Share, tensor, numbers, allowance._replace(host=size).divided(slot.threads))
+                )
             self._remote[tensor] = shares
         return self._remote[tensor]
 

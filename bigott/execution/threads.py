@@ -52,10 +52,10 @@ def over_rows(function: Callable[[slice], T], rows: int, work: float) -> list[T]
 
 
 def matmul(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """A matrix product in our own threads."""
+    """A matrix product in our own threads, or by cuBLAS."""
     rows, columns = left.shape[0], right.shape[1]
     work = rows * columns * left.shape[1] / 16
-    if work < 2 * GRAIN:
+    if work < 2 * GRAIN or not isinstance(left, np.ndarray):
         return left @ right
     out = np.empty((rows, columns), np.result_type(left, right))
     if rows >= columns:

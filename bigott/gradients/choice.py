@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dask.utils import format_bytes
 
@@ -46,6 +46,10 @@ class Resources:
     """How many tasks of a pass run at once."""
     threads: int | None = None
     """On a cluster, the most of those tasks in one process."""
+    gpu: int = 0
+    """The budget on the driver's GPU, or 0 if it uses none."""
+    workers_gpu: int = 0
+    """The budget on each GPU that runs passes. Without a cluster, that is the driver's."""
 
     @property
     def remote(self) -> bool:
@@ -54,7 +58,7 @@ class Resources:
 
 
 class _ShortfallError(Exception):
-    """Carries what is needed, and how many bytes are missing."""
+    """Carries what is needed, how many bytes are missing, and the name and size of the budget."""
 
 
 def choose_strategies(problem: Problem, resources: Resources, wishes: Wishes) -> list[Strategy]:
@@ -63,41 +67,70 @@ def choose_strategies(problem: Problem, resources: Resources, wishes: Wishes) ->
     leading = [term for term in problem.comparisons if problem.linear or not term.linear] or problem.comparisons
     # Joining entries through a soft sparse plan finds nothing when three or more indices must all be right.
     soft = any(Footprint(term, 1).filled for term in leading) or any(problem.degree(name) > 2 for name in problem.free)
-    wanted = wishes.plans == "dense" or (wishes.plans == "auto" and (soft or cells <= _DENSE_PLAN_CELLS))
+    wanted = wishes.plans == "dense" or (
+        wishes.plans == "auto" and (soft or resources.gpu > 0 or cells <= _DENSE_PLAN_CELLS)
+    )
     for dense_plans in [True] * wanted + [False] * (wishes.plans != "dense"):
         try:
             return _fit(problem, resources, wishes, leading, dense_plans)
         except _ShortfallError as error:
-            what, missing = error.args
+            what, missing, where, budget = error.args
     shapes = " and ".join("{:,} x {:,}".format(*polytope.shape) for polytope in problem.polytopes.values())
     raise BudgetError(
-        f"The memory budget of {format_bytes(resources.budget)} is too small for plans of {shapes}: with the {what}, "
-        f"the job needs at least {format_bytes(resources.budget + missing)}. Raise `memory`."
+        f"The {where} budget of {format_bytes(budget)} is too small for plans of {shapes}: with the {what}, "
+        f"the job needs at least {format_bytes(budget + missing)}. Raise `memory`."
     )
+
+
+@dataclass
+class _Room:
+    """What is left of a budget."""
+
+    name: str
+    budget: int
+    left: int
+
+    def take(self, size: int, what: str) -> None:
+        if size > self.left:
+            raise _ShortfallError(what, size - self.left, self.name, self.budget)
+        self.left -= size
+
+    def part(self, count: int) -> _Room:
+        return _Room(self.name, self.budget, self.left // count)
 
 
 def _fit(
     problem: Problem, resources: Resources, wishes: Wishes, leading: list[Comparison], dense_plans: bool
 ) -> list[Strategy]:
-    room = _left(resources.budget, plan_bytes(problem, dense_plans), "dense plans" if dense_plans else "sparse plans")
+    host, gpu = _Room("memory", resources.budget, resources.budget), _Room("GPU memory", resources.gpu, resources.gpu)
+    on_gpu = dense_plans and resources.gpu > 0
+    host.take(plan_bytes(problem, dense_plans and not on_gpu), "dense plans" if dense_plans else "sparse plans")
+    gpu.take(plan_bytes(problem, True) * on_gpu, "dense plans")
+    workers_gpu = _Room(gpu.name, resources.workers_gpu, resources.workers_gpu) if resources.remote else gpu
     # The smallest terms go first, and leave what they do not need of their shares to the others.
     terms, chosen = sorted(problem.comparisons, key=lambda term: term.source.nnz + term.target.nnz), {}
     for number, term in enumerate(terms):
-        sketch = _Sketch(
-            term,
-            Footprint(term, resources.workers, resources.threads),
-            wishes if term in leading else Wishes(),
-            dense_plans,
-        )
-        chosen[term] = sketch.strategy(room // (len(terms) - number), resources.remote)
-        room -= chosen[term].memory
+        sizes, waiting = Footprint(term, resources.workers, resources.threads), len(terms) - number
+        sketch = _Sketch(term, sizes, wishes if term in leading else Wishes(), dense_plans)
+        chosen[term] = replace(sketch.strategy(host.part(waiting), resources.remote), gpu=on_gpu)
+        if resources.workers_gpu:
+            chosen[term] = _with_gpu(chosen[term], sizes, workers_gpu.part(waiting))
+        host.left -= chosen[term].memory
+        workers_gpu.left -= chosen[term].gpu_memory
     return [chosen[term] for term in problem.comparisons]
 
 
-def _left(room: int, needed: int, what: str) -> int:
-    if needed > room:
-        raise _ShortfallError(what, needed - room)
-    return room - needed
+def _with_gpu(strategy: Strategy, sizes: Footprint, room: _Room) -> Strategy:
+    """Chunks stay on the GPU as far as they fit beside the routes' own work."""
+    before, arrays = (
+        room.left,
+        strategy.gpu and (strategy.form == "dense" or "dense" in (strategy.soft, strategy.sharp)),
+    )
+    room.take(sizes.arrays() * arrays, "tensors")
+    room.take(sizes.lowrank(strategy.rank) * (strategy.soft == "lowrank"), "low rank route")
+    room.take(sizes.chunks_in_use() * (strategy.form != "dense"), "chunks in use")
+    resident = 0 if strategy.form == "dense" else min(sizes.stored(), room.left // 2)
+    return replace(strategy, resident=resident, gpu_memory=before - room.left + 2 * resident)
 
 
 @dataclass
@@ -109,10 +142,11 @@ class _Sketch:
     wishes: Wishes
     dense_plans: bool
 
-    def strategy(self, room: int, remote: bool) -> Strategy:
+    def strategy(self, room: _Room, remote: bool) -> Strategy:
         sizes, wishes = self.sizes, self.wishes
-        form, held = self._form(room, remote and not all(side.in_memory for side in self.term.sides))
-        spare = _left(room, held, "chunks in use")
+        form, held = self._form(room.left, remote and not all(side.in_memory for side in self.term.sides))
+        room.take(held, "chunks in use")
+        spare = room.left
         rank, samples = wishes.rank or sizes.rank(spare // 2), wishes.samples or sizes.samples(spare // 2)
         costs = Costs(self.term, form, sizes.block(spare // 2), spare)
         soft, sharp = self._entries(soft=True), self._entries(soft=False)
@@ -127,7 +161,9 @@ class _Sketch:
         finish = min(finishes, key=finishes.__getitem__) if wishes.gradient == "auto" else route
         affordable = route in EXACT or finishes.get(finish, math.inf) <= max(20.0, 10 * times[route])
         working = {"lowrank": sizes.lowrank(rank), "sampled": samples * sizes.sample()}.get(route, 0)
-        _left(spare, working, f"{ROUTE_NAMES[route]} route")
+        if route == "sparse" and form == "streamed" and self.dense_plans:
+            working = spare // 2 + sizes.partial_gains()
+        room.take(working, f"{ROUTE_NAMES[route]} route")
         cache = 0
         if form == "streamed":
             # Half of what is spare goes to the route's own work, or to the objective's blocks.

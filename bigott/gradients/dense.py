@@ -32,7 +32,7 @@ def dense_gain(operands: Operands, plans: Mapping[str, Plan], name: str, rng: np
                     dense_fibers(operands.sides[0].array, axis, rows),
                     dense_fibers(operands.sides[1].array, axis, columns),
                 )
-                gain += dense_paired_gain(x, y, count * mass, term.loss)
+                gain += dense_paired_gain(x, y, count * mass, term.loss, operands.strategy.gpu)
     return gain
 
 

@@ -12,6 +12,7 @@ from scipy.sparse import coo_array, csr_array
 
 from bigott.gradients.gain import Gain
 from bigott.kernels.panels import absolute_distances
+from bigott.kernels.placement import like
 from bigott.kernels.tuples import TupleTable
 from bigott.losses import Loss, ValueMap
 from bigott.plans.ragged import batches, row_entries, with_values
@@ -115,27 +116,31 @@ def paired_gain(source: Fibers, target: Fibers, pairing: csr_array, loss: Loss) 
     return Gain.of_entries(total)
 
 
-def dense_paired_gain(source: np.ndarray, target: np.ndarray, weights: np.ndarray, loss: Loss) -> Gain:
+def dense_paired_gain(source: np.ndarray, target: np.ndarray, weights: np.ndarray, loss: Loss, gpu: bool) -> Gain:
     """The sum over m of weights[m] * gain(source[m, i], target[m, k])."""
     shape, column = (source.shape[1], target.shape[1]), weights[:, None]
     if loss.products is not None:
         factors = (((h1(source) * column).T.astype(F), h2(target).T.astype(F)) for h1, h2 in loss.products)
         return Gain(shape, factors=tuple(factors))
     if loss.name == "absolute":
-        matrix = absolute_distances(*((side - loss.origin[0]) * (column / loss.scale) for side in (source, target)))
+        x, y = ((side - loss.origin[0]) * (column / loss.scale) for side in (source, target))
+        matrix = absolute_distances(x, y, gpu)
     else:
-        matrix = np.zeros(shape, F)
-        height = max(1, min(shape[0], BATCH // shape[1]))
-        depth = max(1, BATCH // (height * shape[1]))
-        for rows in (slice(start, start + height) for start in range(0, shape[0], height)):
-            for some in (slice(start, start + depth) for start in range(0, len(weights), depth)):
-                matrix[rows] += np.tensordot(
-                    weights[some] / loss.scale, loss(source[some, rows, None], target[some, None]), 1
-                )
+        matrix = _summed_losses(source, target, weights / loss.scale, loss)
     by_row = weights @ (loss.apart(source, 0) + loss(*loss.origin)) / loss.scale
-    np.subtract(by_row.astype(F)[:, None], matrix, out=matrix)
-    matrix += (weights @ loss.apart(target, 1) / loss.scale).astype(F)
+    np.subtract(like(by_row.astype(F)[:, None], matrix), matrix, out=matrix)
+    matrix += like((weights @ loss.apart(target, 1) / loss.scale).astype(F), matrix)
     return Gain(shape, matrix)
+
+
+def _summed_losses(source: np.ndarray, target: np.ndarray, weights: np.ndarray, loss: Loss) -> np.ndarray:
+    matrix = np.zeros((source.shape[1], target.shape[1]), F)
+    height = max(1, min(len(matrix), BATCH // target.shape[1]))
+    depth = max(1, BATCH // (height * target.shape[1]))
+    for rows in (slice(start, start + height) for start in range(0, len(matrix), height)):
+        for some in (slice(start, start + depth) for start in range(0, len(weights), depth)):
+            matrix[rows] += np.tensordot(weights[some], loss(source[some, rows, None], target[some, None]), 1)
+    return matrix
 
 
 def dense_fibers(array: np.ndarray, axis: int, tuples: np.ndarray) -> np.ndarray:

@@ -63,8 +63,11 @@ class Footprint:
         return self._entry() * (self.term.source.nnz + self.term.target.nnz)
 
     def stored(self) -> int:
-        """All chunks of the larger side."""
-        return max(chunk_bytes(side, sum(side.chunk_sizes)) for side in self.term.sides)
+        """All chunks of the larger side, and room to spare for shares that are not quite equal."""
+        workers = self.threads or self.workers
+        return max(
+            chunk_bytes(side, sum(side.chunk_sizes) + workers * max(side.chunk_sizes)) for side in self.term.sides
+        )
 
     def chunks_in_use(self) -> int:
         """Each worker has a chunk in hand, one being read, and working copies."""
@@ -77,6 +80,11 @@ class Footprint:
     def block(self, room: int) -> int:
         """How many entries of each side every worker can make meet."""
         return max(2**12, room // (2 * (self.threads or self.workers) * self._entry()))
+
+    def partial_gains(self) -> int:
+        """Each worker that makes blocks meet adds their gains in a dense matrix, and needs two more for the work."""
+        cells = max([0, *(math.prod(self.term.polytopes[name].shape) for name in self.term.free)])
+        return 12 * cells * self.workers
 
     def rank(self, room: int) -> int:
         """The rank that gives each item about 256 features, or as many as fit."""

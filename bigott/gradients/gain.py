@@ -9,6 +9,7 @@ import scipy.sparse
 from scipy.sparse import csr_array
 
 from bigott.execution.threads import matmul, over_rows
+from bigott.kernels.placement import like, namespace, on_gpu, on_host, placed, sparse_on_gpu
 from bigott.kernels.selection import Ranking, Selection, select
 from bigott.plans.base import Plan
 from bigott.plans.ragged import row_numbers
@@ -42,7 +43,10 @@ class Gain:
     def __add__(self, other: Gain) -> Gain:
         dense = other.dense if self.dense is None else self.dense
         if self.dense is not None and other.dense is not None:
-            np.add(self.dense, other.dense, out=self.dense)
+            dense, addend = (
+                placed(part, on_gpu(self.dense) or on_gpu(other.dense)) for part in (self.dense, other.dense)
+            )
+            dense += addend
         return Gain(self.shape, dense, self.factors + other.factors, self.products + other.products)
 
     def scaled(self, factor: float) -> Gain:
@@ -54,30 +58,37 @@ class Gain:
 
     def inner(self, plan: Plan) -> float:
         """The sum of the gain times the plan."""
-        total = sum(float((left * plan.pull(right)).sum(dtype=float)) for left, right in self.factors)
-        if isinstance(plan, SparsePlan):
-            pairs = row_numbers(plan.matrix), plan.matrix.indices
-            total += 0.0 if self.dense is None else float(self.dense[pairs] @ plan.matrix.data)
-            if self.products:
-                ranking = Ranking.plain(self.shape[0], np.zeros(self.shape[1]))
-                total += float(
-                    Gain(self.shape, products=self.products).select(ranking, 0, plan.matrix).listed @ plan.matrix.data
-                )
-            return total
-        parts = [self.dense, Gain(self.shape, products=self.products).to_dense() if self.products else None]
-        return total + sum(
-            float(np.einsum("ik,ik->i", part, plan.matrix).sum(dtype=float)) for part in parts if part is not None
-        )
+        total = sum(float((like(left, right) * plan.pull(right)).sum(dtype=float)) for left, right in self.factors)
+        products, matrix = Gain(self.shape, products=self.products), plan.matrix
+        if not isinstance(plan, SparsePlan):
+            parts = [self.dense, products.to_dense(on_gpu(matrix)) if self.products else None]
+            return total + sum(
+                float((like(part, matrix) * matrix).sum(dtype=float)) for part in parts if part is not None
+            )
+        if self.dense is not None:
+            total += float(
+                on_host(self.dense[like(row_numbers(matrix), self.dense), like(matrix.indices, self.dense)])
+                @ matrix.data
+            )
+        if self.products:
+            total += float(
+                products.select(Ranking.plain(self.shape[0], np.zeros(self.shape[1])), 0, matrix).listed @ matrix.data
+            )
+        return total
 
-    def _merged(self) -> Gain:
-        """The same gain with at most one part of each kind."""
-        factors, products = self.factors, self.products
+    def _merged(self, gpu: bool = False) -> Gain:
+        """The same gain with at most one part of each kind, on the GPU if asked or if any part is there."""
+        gpu = gpu or on_gpu(self.dense) or any(on_gpu(left) for left, _ in self.factors)
+        factors, products = (
+            tuple((placed(left, gpu), placed(right, gpu)) for left, right in self.factors),
+            self.products,
+        )
         if len(factors) > 1:
             factors = ((np.hstack([left for left, _ in factors]), np.hstack([right for _, right in factors])),)
         if len(products) > 1:
             lefts, rights = zip(*products, strict=True)
             products = ((scipy.sparse.hstack(lefts, format="csr"), scipy.sparse.vstack(rights, format="csr")),)
-        return Gain(self.shape, self.dense, factors, products)
+        return Gain(self.shape, None if self.dense is None else placed(self.dense, gpu), factors, products)
 
     def _dense_rows(self, rows: slice) -> np.ndarray:
         parts = [matmul(left[rows], right.T) for left, right in self.factors]
@@ -86,25 +97,19 @@ class Gain:
             parts[0] += part
         return parts[0]
 
-    def to_dense(self) -> np.ndarray:
-        merged = self._merged()
-        matrix = np.zeros(self.shape, F) if self.sparse else np.ascontiguousarray(merged._dense_rows(slice(None)), F)
-        height = max(1, 2**20 // self.shape[1])
-
-        def add_products(rows: slice) -> None:
-            for start in range(rows.start, rows.stop, height):
-                block = slice(start, min(start + height, rows.stop))
-                for left, right in self.products:
-                    matrix[block] += (left[block] @ right).toarray()
-
-        if self.products:
-            over_rows(add_products, len(matrix), 4 * matrix.size)
+    def to_dense(self, gpu: bool = False) -> np.ndarray:
+        if self.sparse:
+            matrix = namespace(gpu).zeros(self.shape, F)
+        else:
+            matrix = namespace(gpu).ascontiguousarray(placed(self._merged(gpu)._dense_rows(slice(None)), gpu), F)
+        for left, right in self.products:
+            _add_product(matrix, left, right)
         return matrix
 
     def select(self, ranking: Ranking, count: int, bonus: csr_array | None = None) -> Selection:
         """The best `count` columns of each row, and the gain at the pairs of `bonus`."""
         merged = self._merged()
-        dense = None if self.sparse else merged._dense_rows
+        dense = None if self.sparse else lambda rows: on_host(merged._dense_rows(rows))
         return select(ranking, count, dense=dense, product=next(iter(merged.products), None), bonus=bonus)
 
     def centred(self) -> tuple[Gain, float]:
@@ -124,3 +129,16 @@ class Gain:
         column_means = block.mean(0)
         shifts = np.column_stack([-row_means, -np.ones(n, F)]), np.column_stack([np.ones(m, F), column_means])
         return merged + Gain(self.shape, factors=(shifts,)), float((block - column_means).std())
+
+
+def _add_product(matrix: np.ndarray, left: csr_array, right: csr_array) -> None:
+    """In bands of rows, because a sparse product that comes out nearly full takes several times a dense one's room."""
+    convert = sparse_on_gpu if on_gpu(matrix) else csr_array
+    height, right = max(1, 2 ** (25 if on_gpu(matrix) else 20) // matrix.shape[1]), convert(right)
+
+    def add(rows: slice) -> None:
+        for start in range(rows.start, rows.stop, height):
+            band = slice(start, min(start + height, rows.stop))
+            matrix[band] += (convert(left[band]) @ right).toarray()
+
+    over_rows(add, len(matrix), 0 if on_gpu(matrix) else 4 * matrix.size)

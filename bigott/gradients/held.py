@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
 from bigott.execution.passes import Passes
+from bigott.execution.shares import Share
 from bigott.execution.threads import matmul
 from bigott.gradients.fibers import Fibers, along, other_axes
-from bigott.kernels.contraction import Contraction
+from bigott.kernels.contraction import contraction
+from bigott.kernels.placement import like, on_host, placed
 from bigott.losses import ValueMap
 from bigott.tensors.base import Tensor
 from bigott.tensors.chunk import Chunk, concatenate
@@ -23,8 +25,8 @@ Sums = dict[int, np.ndarray]
 class Held:
     """`form` is "dense" for an array, "sparse" for entries in memory, or "streamed" for chunks as they come."""
 
-    def __init__(self, tensor: Tensor, form: str, passes: Passes) -> None:
-        self._given, self.form, self.passes = tensor, form, passes
+    def __init__(self, tensor: Tensor, form: str, passes: Passes, gpu: bool = False) -> None:
+        self._given, self.form, self.passes, self._gpu = tensor, form, passes, gpu
         self._mapped: dict[ValueMap, np.ndarray] = {}
         self._fibers: dict[int, Fibers] = {}
 
@@ -41,8 +43,9 @@ class Held:
         return self.tensor.to_dense()
 
     def mapped(self, function: ValueMap) -> np.ndarray:
+        """The function of the array, on the device where routes run."""
         if function not in self._mapped:
-            self._mapped[function] = function(self.array).astype(np.float32, copy=False)
+            self._mapped[function] = placed(function(self.array).astype(np.float32, copy=False), self._gpu)
         return self._mapped[function]
 
     def entries(self) -> Chunk:
@@ -84,8 +87,8 @@ def _total(parts: Sequence[Mapping[int, np.ndarray]]) -> Sums:
 def _contract_array(array: np.ndarray, factors: Sequence[np.ndarray], axis: int) -> np.ndarray:
     others = other_axes(array.ndim, axis)
     for other in others:
-        array = along(partial(matmul, factors[other].T), array, other)
-    return array.transpose(axis, *others)
+        array = along(partial(matmul, like(factors[other].T, array)), array, other)
+    return on_host(array.transpose(axis, *others))
 
 
 @dataclass
@@ -95,11 +98,11 @@ class _ContractChunks:
     axes: Sequence[int]
     antisymmetric: bool
 
-    def __call__(self, chunks: Iterable[Chunk]) -> list[Sums]:
+    def __call__(self, share: Share) -> list[Sums]:
         shared = self.antisymmetric and np.array_equal(self.factors[-2], self.factors[-1])
         mirrors = [function.parity if shared else 0 for function in self.maps]
-        sums = [Contraction(self.factors, mirror) for mirror in mirrors]
-        for chunk in chunks:
+        sums = [contraction(self.factors, mirror, share.gpu) for mirror in mirrors]
+        for chunk in share.for_kernels():
             for function, mirror, total in zip(self.maps, mirrors, sums, strict=True):
                 for entries in (chunk, chunk.mirrored()) if self.antisymmetric and not mirror else (chunk,):
                     total.add(entries.indices, function(entries.values).astype(np.float32, copy=False))

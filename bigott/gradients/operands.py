@@ -22,10 +22,10 @@ T = TypeVar("T")
 class Operands:
     def __init__(self, term: Comparison, strategy: Strategy, passes: Passes) -> None:
         self.term, self.strategy, self.passes = term, strategy, passes
-        self.sides = [Held(tensor, strategy.form, passes) for tensor in term.sides]
+        self.sides = [Held(tensor, strategy.form, passes, strategy.gpu) for tensor in term.sides]
         self._counts: dict[str, dict[int, int]] = {}
-        for tensor in term.sides:
-            passes.allow(tensor, strategy.cache)
+        for side in self.sides:
+            passes.allow(side.tensor, strategy.cache, strategy.resident)
 
     def contract(
         self, maps: Sequence[Sequence[ValueMap]], factors: Sequence[Sequence[np.ndarray]], axes: Sequence[int]

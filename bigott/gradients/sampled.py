@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from bigott.execution.passes import Share
+from bigott.execution.shares import Share
 from bigott.gradients.fibers import Fibers, dense_fibers, dense_paired_gain, other_axes, paired_gain
 from bigott.gradients.gain import Gain
 from bigott.gradients.operands import Operands
+from bigott.kernels.placement import like, on_host
 from bigott.kernels.tuples import TupleTable
 from bigott.plans.base import Plan
 from bigott.tensors.chunk import Chunk, concatenate
@@ -27,7 +28,7 @@ def sampled_gain(operands: Operands, plans: Mapping[str, Plan], name: str, rng: 
             rows, chance = draw_cells(carriers, samples, rng)
             columns, mass = draw_images(carriers, rows, rng)
             x, y = _dense_fibers(operands, 0, axis, rows), _dense_fibers(operands, 1, axis, columns)
-            gain += dense_paired_gain(x, y, count * mass / (chance * samples), term.loss)
+            gain += dense_paired_gain(x, y, count * mass / (chance * samples), term.loss, operands.strategy.gpu)
         else:
             # Most fibers of a sparse tensor are empty, so draw entries and take their fibers.
             rows = draw_entries(operands, samples, rng).indices[others]
@@ -69,7 +70,13 @@ def draw_entries(operands: Operands, count: int, rng: np.random.Generator) -> Ch
 
 
 def _pick(wanted: Sequence[np.ndarray], share: Share) -> list[Chunk]:
-    return [chunk[wanted[number]] for number, chunk in zip(share.numbers, share, strict=True)]
+    return [_taken(chunk, wanted[number]) for number, chunk in zip(share.numbers, share.for_kernels(), strict=True)]
+
+
+def _taken(chunk: Chunk, positions: np.ndarray) -> Chunk:
+    """Some entries of a chunk, on the host."""
+    taken = chunk[like(positions, chunk.values)]
+    return Chunk(on_host(taken.indices), on_host(taken.values))
 
 
 def gather(
@@ -84,14 +91,14 @@ def gather(
 
 
 def _gather(
-    table: TupleTable, axes: Sequence[int], antisymmetric: bool, chunks: Iterable[Chunk]
+    table: TupleTable, axes: Sequence[int], antisymmetric: bool, share: Share
 ) -> list[tuple[np.ndarray, Chunk]]:
-    found = []
-    for chunk in chunks:
+    found, find = [], table.finder(share.gpu)
+    for chunk in share.for_kernels():
         for entries in (chunk, chunk.mirrored()) if antisymmetric else (chunk,):
-            numbers = table.find(entries.indices, axes)
+            numbers = find(entries.indices, axes)
             hits = np.flatnonzero(numbers >= 0)
-            found.append((numbers[hits], entries[hits]))
+            found.append((on_host(numbers[hits]), _taken(entries, hits)))
     return found
 
 

@@ -13,6 +13,7 @@ from bigott.gradients.fibers import Fibers, carried, other_axes, paired_gain
 from bigott.gradients.gain import Gain
 from bigott.gradients.operands import Operands
 from bigott.kernels.panels import unfolded_product
+from bigott.kernels.placement import on_gpu
 from bigott.kernels.selection import Ranking
 from bigott.losses import Loss
 from bigott.plans.base import Plan
@@ -99,7 +100,7 @@ class _BlockGains:
 
     def _reduced(self, gain: Gain) -> Gain:
         if self.support is None:
-            return Gain(gain.shape, gain.to_dense())
+            return Gain(gain.shape, gain.to_dense(any(on_gpu(plan.matrix) for plan in self.plans)))
         n, m = gain.shape
         best = gain.select(Ranking.plain(n, np.zeros(m)), min(_KEPT, m), self.support * -np.inf)
         others = from_padded(best.columns, best.evidence, best.columns >= 0, m)

@@ -33,6 +33,12 @@ class Strategy:
     """Nominal seconds for one step on soft plans."""
     traffic: int
     """Bytes that one step sends to and from the workers of a cluster."""
+    gpu: bool = False
+    """Whether dense plans, gains and arrays are on the driver's GPU."""
+    resident: int | None = None
+    """How many bytes of each side's chunks stay on a worker's GPU, or None if passes run on CPUs."""
+    gpu_memory: int = 0
+    """Bytes on a GPU for the tensors and the routes, without the plans."""
 
 
 def candidates_carried(order: int) -> int:

@@ -14,6 +14,7 @@ from bigott.gradients.operands import Operands
 from bigott.gradients.routes import ROUTES
 from bigott.plans.base import Plan
 from bigott.plans.polytope import Polytope
+from bigott.plans.sparse import SparsePlan
 from bigott.problem.posed import Classes, PairCosts
 
 F = np.float32
@@ -61,7 +62,7 @@ class TensorSummand(Summand):
 
     def gain(self, plans: Plans, name: str, rng: np.random.Generator, sharp: bool, whole: bool) -> tuple[Gain, float]:
         strategy, plans = self.operands.strategy, {**plans, **self.term.fixed}
-        sparse = not any(isinstance(plans[free].matrix, np.ndarray) for free in self.term.free)
+        sparse = all(isinstance(plans[free], SparsePlan) for free in self.term.free)
         route = ROUTES[(strategy.sharp if sharp and sparse else None) or strategy.soft]
         gain = route(self.operands, plans, name, rng)
         if self.term.polytopes[name].balanced or not whole:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bigott.kernels.compiler import inline, kernel
+from bigott.kernels.cuda import entries as cuda
 from bigott.kernels.lanes import WIDTH, add_scaled, load, multiply_add, padded, splat, store
 
 F = np.float32
@@ -56,6 +57,10 @@ class Contraction:
             block = block.reshape(length, *np.delete(self._widths, axis))
             sums.append(block[(slice(None), *map(slice, np.delete(self._ranks, axis)))])
         return sums
+
+
+def contraction(factors: Sequence[np.ndarray], mirror: int, gpu: bool) -> Contraction | cuda.Contraction:
+    return cuda.Contraction(factors, mirror) if gpu else Contraction(factors, mirror)
 
 
 @kernel

@@ -5,10 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from bigott.kernels.compiler import kernel
+from bigott.kernels.cuda import plans as cuda
+from bigott.kernels.placement import on_gpu
 
 
 def draw_columns(matrix: np.ndarray, rows: np.ndarray, quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each of `rows`: the column at which its running sum passes that quantile of its total, and the total."""
+    if on_gpu(matrix):
+        return cuda.draw_columns(matrix, rows, quantiles)
     columns, totals = np.empty(len(rows), np.int32), np.empty(len(rows))
     _draw(matrix, rows.astype(np.int64), np.argsort(rows), quantiles, columns, totals)
     return columns, totals

@@ -9,7 +9,9 @@ from scipy.sparse import csr_array
 
 from bigott.execution.threads import over_rows
 from bigott.kernels.compiler import inline, kernel
+from bigott.kernels.cuda import entries as cuda
 from bigott.kernels.lanes import WIDTH, distance, load, multiply, multiply_add, splat, store
+from bigott.kernels.placement import on_gpu
 
 F = np.float32
 PANEL = 4 * WIDTH
@@ -22,6 +24,8 @@ def unfolded_product(
 
     The result comes transposed, so that a second call can multiply by the other side's unfolding.
     """
+    if any(map(on_gpu, matrices)):
+        return cuda.unfolded_product(unfolding, fibers, matrices, columns)
     out = np.empty((columns.shape[1], unfolding.shape[0]), F)
     arrays = unfolding.indptr, unfolding.indices, unfolding.data
     stacked = tuple(np.ascontiguousarray(matrix, F) for matrix in matrices)
@@ -95,8 +99,10 @@ def _gather(matrix: np.ndarray, columns: np.ndarray, panel: np.ndarray) -> None:
                 panel[j, c] = matrix[j, np.uint64(columns[c])]
 
 
-def absolute_distances(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+def absolute_distances(source: np.ndarray, target: np.ndarray, gpu: bool = False) -> np.ndarray:
     """out[i, k] = sum over m of |source[m, i] - target[m, k]|."""
+    if gpu:
+        return cuda.absolute_distances(source, target)
     out = np.empty((source.shape[1], target.shape[1]), F)
     rows, target = np.ascontiguousarray(source.T, F), np.ascontiguousarray(target, F)
     over_rows(lambda r: _absolute_distances(rows[r], target, out[r]), len(out), out.size * len(target) / 8)

@@ -10,6 +10,8 @@ from scipy.sparse import csr_array
 
 from bigott.execution.threads import over_rows
 from bigott.kernels.compiler import inline, kernel
+from bigott.kernels.cuda import plans as cuda
+from bigott.kernels.placement import on_gpu
 
 F = np.float32
 _BLOCK = 2**20
@@ -75,6 +77,13 @@ def select(
 
     over_rows(fill, n, 8 * n * m if dense else 100 * len(left[1]))
     return out
+
+
+def heaviest(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The columns and the values of the `count` largest entries in each row of a plan, the largest first."""
+    if on_gpu(matrix):
+        return cuda.heaviest(matrix, count)
+    return select(Ranking.plain(len(matrix), np.zeros(matrix.shape[1])), count, dense=matrix.__getitem__)[:2]
 
 
 @kernel

@@ -6,7 +6,9 @@ import numpy as np
 
 from bigott.execution.threads import over_rows
 from bigott.kernels.compiler import inline, kernel
+from bigott.kernels.cuda import plans as cuda
 from bigott.kernels.lanes import WIDTH, float_from_bits, largest, load, maximum, splat
+from bigott.kernels.placement import on_gpu
 
 F = np.float32
 
@@ -76,6 +78,8 @@ def weigh(
     means, the row means, and the column sums about the row means.
     """
     source, target = energies or (np.empty(0, F), np.empty(0, F))
+    if on_gpu(gain):
+        return cuda.weigh(gain, plan, source, target)
     means = np.empty(len(gain), F)
     parts = over_rows(lambda r: _weigh(gain[r], plan[r], source[r], target, means[r]), len(gain), 2 * gain.size)
     inner, square, column_sums = map(sum, zip(*parts, strict=True))
@@ -105,6 +109,8 @@ def ascend(
 
     Returns the row maxima.
     """
+    if on_gpu(gain):
+        return cuda.ascend(logits, gain, step, row_means, column_shift, LOWEST_LOGIT)
     tops = np.empty(len(gain), F)
     over_rows(
         lambda r: _ascend(logits[r], gain[r], F(step), row_means[r], column_shift, tops[r]), len(gain), 3 * gain.size
@@ -165,6 +171,13 @@ def _iterate(
     return fitted
 
 
+def sweep(matrix: np.ndarray, weights: np.ndarray, v: np.ndarray, u: np.ndarray) -> np.ndarray:
+    """Set u = weights / (matrix @ v), and return u @ matrix."""
+    if on_gpu(matrix):
+        return cuda.sweep(matrix, weights, v, u)
+    return np.sum(over_rows(lambda r: _sweep(matrix[r], weights[r], v, u[r]), len(matrix), matrix.size), axis=0)
+
+
 def sinkhorn(
     matrix: np.ndarray, source_weights: np.ndarray, target_weights: np.ndarray, tolerance: float, limit: int
 ) -> tuple[np.ndarray, np.ndarray, bool]:
@@ -174,11 +187,10 @@ def sinkhorn(
     """
     p, q = source_weights.astype(F), target_weights.astype(F)
     u, v, slack = np.empty_like(p), (q > 0).astype(F), tolerance * float(q.sum())
-    if matrix.size < 2**20:
+    if matrix.size < 2**20 and not on_gpu(matrix):
         return u, v, _iterate(matrix, p, q, u, v, slack, limit)
     for _ in range(limit):
-        sums = sum(over_rows(lambda r: _sweep(matrix[r], p[r], v, u[r]), len(matrix), matrix.size))
-        if _fit_columns(v, sums, q, slack):
+        if _fit_columns(v, sweep(matrix, p, v, u), q, slack):
             return u, v, True
     return u, v, False
 
@@ -203,6 +215,8 @@ def rescale(
 ) -> float:
     """Apply the scalings in place. Returns the sum of each entry squared over the most that it could hold."""
     p, q = source_weights.astype(F), target_weights.astype(F)
+    if on_gpu(matrix):
+        return cuda.rescale(matrix, u, v, p, q, NEGLIGIBLE)
     return sum(over_rows(lambda r: _rescale(matrix[r], u[r], v, p[r], q), len(matrix), matrix.size))
 
 
@@ -219,8 +233,10 @@ def _distances(source: np.ndarray, target: np.ndarray, out: np.ndarray) -> None:
             row[k] = np.sqrt(row[k])
 
 
-def distances(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+def distances(source: np.ndarray, target: np.ndarray, gpu: bool = False) -> np.ndarray:
     """Euclidean distances between the rows of two narrow float32 arrays."""
+    if gpu:
+        return cuda.distances(source, target)
     out, columns = np.empty((len(source), len(target)), F), np.ascontiguousarray(target.T)
     over_rows(lambda r: _distances(source[r], columns, out[r]), len(out), 2 * out.size)
     return out

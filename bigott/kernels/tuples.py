@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from bigott.kernels.compiler import inline, kernel
+from bigott.kernels.cuda.entries import TupleFinder
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -34,6 +35,10 @@ class TupleTable:
 
     def _table(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
         return self._slots, rows, self._lengths, self._direct
+
+    def finder(self, gpu: bool) -> Callable[[np.ndarray, Sequence[int]], np.ndarray]:
+        """`find`, for indices on the GPU or on the host."""
+        return TupleFinder(*self._table(self._rows), _GOLDEN) if gpu else self.find
 
     def find(self, indices: np.ndarray, axes: Sequence[int]) -> np.ndarray:
         """The number of each column of `indices[axes]`, or -1."""

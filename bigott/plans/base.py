@@ -75,6 +75,10 @@ class Plan(ABC):
         p, q = self.source.weights, self.target.weights / self.target.weights.sum()
         return np.column_stack([p, left]).astype(np.float32), np.column_stack([q, right]).astype(np.float32)
 
+    def placed(self, gpu: bool) -> Plan:
+        """The plan on the GPU or on the host. Only dense plans leave the host."""
+        return self
+
     def scaled(self, factor: float) -> Self:
         source, target = self.source.scaled(factor), self.target.scaled(factor)
         return replace(self, matrix=self.matrix * factor, source=source, target=target)

@@ -1,13 +1,16 @@
-"""Plans held as a whole matrix."""
+"""Plans held as a whole matrix, on the host or on the GPU."""
 
 from __future__ import annotations
+
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from bigott.execution.threads import matmul
 from bigott.kernels.draws import draw_columns
-from bigott.kernels.selection import Ranking, select
+from bigott.kernels.placement import like, on_gpu, on_host, placed
+from bigott.kernels.selection import heaviest
 from bigott.plans.base import Plan
 from bigott.plans.ragged import from_padded
 
@@ -15,22 +18,30 @@ from bigott.plans.ragged import from_padded
 class DensePlan(Plan):
     matrix: np.ndarray
 
+    def placed(self, gpu: bool) -> Plan:
+        return self if on_gpu(self.matrix) == gpu else replace(self, matrix=placed(self.matrix, gpu))
+
     def to_dense(self) -> np.ndarray:
-        return self.matrix.astype(np.float64)
+        return on_host(self.matrix).astype(np.float64)
 
     def to_sparse(self) -> csr_array:
-        return csr_array(self.matrix, dtype=np.float64)
+        return csr_array(on_host(self.matrix), dtype=np.float64)
 
     def heaviest(self, count: int) -> csr_array:
-        n, m = self.shape
-        chosen = select(Ranking.plain(n, np.zeros(m)), min(count, m), dense=self.matrix.__getitem__)
-        return from_padded(chosen.columns, chosen.evidence.astype(np.float64), chosen.evidence > 0, m)
+        columns, mass = heaviest(self.matrix, min(count, self.shape[1]))
+        return from_padded(columns, mass.astype(np.float64), mass > 0, self.shape[1])
 
     def push(self, values: np.ndarray) -> np.ndarray:
-        return matmul(self.matrix.T.astype(values.dtype, copy=False), values)
+        return _times(self.matrix.T, values)
 
     def pull(self, values: np.ndarray) -> np.ndarray:
-        return matmul(self.matrix.astype(values.dtype, copy=False), values)
+        return _times(self.matrix, values)
 
     def sample(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         return draw_columns(self.matrix, rows, rng.random(len(rows)))
+
+
+def _times(matrix: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The product is taken on the GPU if either is there, and comes back where the values are."""
+    gpu = on_gpu(matrix) or on_gpu(values)
+    return like(matmul(placed(matrix, gpu).astype(values.dtype, copy=False), placed(values, gpu)), values)

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from scipy.special import kl_div
 
 from bigott.errors import ProblemError
+from bigott.kernels.placement import like, on_host
 from bigott.kernels.simplex import Basis, maximise
 from bigott.plans.base import Plan
 from bigott.plans.dense import DensePlan
@@ -85,7 +86,7 @@ class Polytope:
         if self.balanced:
             return self
         free = plan.matrix if self.known is None else self.free_part(plan.to_sparse())
-        sums = (np.asarray(free.sum(axis, dtype=float)) for axis in (1, 0))
+        sums = (on_host(free.sum(axis, dtype=float)) for axis in (1, 0))
         return self.at(
             *(self.marginal(side, np.log(np.maximum(total, 1e-300)), 0.0) for side, total in enumerate(sums))
         )
@@ -115,10 +116,10 @@ class Polytope:
 
     def plan(self, free: np.ndarray | csr_array) -> Plan:
         """The plan with this free part. A dense one is changed in place."""
-        if not isinstance(free, np.ndarray):
+        if isinstance(free, csr_array):
             return SparsePlan(free if self.known is None else free + self.known, self.source, self.target)
         if self.known is not None:
-            free[self.known.nonzero()] += self.known.data
+            free[cells_of(self.known, free)] += like(self.known.data.astype(free.dtype), free)
         return DensePlan(free, self.source, self.target)
 
     def free_part(self, matrix: csr_array) -> csr_array:
@@ -180,6 +181,7 @@ class Polytope:
 
     def round(self, plan: Plan) -> Plan:
         """A plan exactly on the marginals, close to one that is nearly on them."""
+        plan = plan.placed(gpu=False)
         if not self.balanced:
             return self.around(plan).round(plan)
         if self.known is not None or self.forbidden is not None or isinstance(plan, SparsePlan):
@@ -196,6 +198,11 @@ class Polytope:
             rows, columns, mass = _north_west(p, q)
             matrix[rows, columns] += mass
         return self.plan(matrix)
+
+
+def cells_of(pairs: csr_array, matrix: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The pairs as an index into a dense matrix."""
+    return tuple(like(side, matrix) for side in pairs.nonzero())
 
 
 def _remainder(weights: np.ndarray, used: np.ndarray) -> np.ndarray:

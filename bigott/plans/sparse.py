@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 from scipy.sparse import csr_array
 
+from bigott.kernels.placement import on_gpu, sparse_on_gpu
 from bigott.plans.base import Plan
-from bigott.plans.ragged import from_rows, row_numbers, with_values
+from bigott.plans.ragged import from_rows, row_numbers
 
 
 class SparsePlan(Plan):
@@ -24,14 +25,11 @@ class SparsePlan(Plan):
         kept = order[np.arange(len(rows)) - self.matrix.indptr[rows] < count]
         return from_rows(rows[kept], self.matrix.indices[kept], self.matrix.data[kept], self.shape)
 
-    def _like(self, values: np.ndarray) -> csr_array:
-        return with_values(self.matrix, self.matrix.data.astype(values.dtype, copy=False))
-
     def push(self, values: np.ndarray) -> np.ndarray:
-        return self._like(values).T @ values
+        return _times(self.matrix.T, values)
 
     def pull(self, values: np.ndarray) -> np.ndarray:
-        return self._like(values) @ values
+        return _times(self.matrix, values)
 
     def sample(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         running = np.concatenate([[0.0], np.cumsum(self.matrix.data)])
@@ -40,3 +38,7 @@ class SparsePlan(Plan):
         at = np.searchsorted(running, running[first] + mass * rng.random(len(rows)), side="right") - 1
         # An empty row draws any column, with no mass.
         return np.append(self.matrix.indices, np.int32(0))[np.minimum(at, last - 1)], mass
+
+
+def _times(matrix: csr_array, values: np.ndarray) -> np.ndarray:
+    return (sparse_on_gpu(matrix) if on_gpu(values) else matrix.astype(values.dtype, copy=False)) @ values

@@ -47,7 +47,9 @@ def plan_attempts(total: Total, options: Options, signatures: Callable[[], Mappi
     if not problem.free or (problem.linear and direct):
         return [Attempt(0.0, 0.0, explore=False)]
     relative = options.epsilon is None and not problem.unbalanced
-    attempts = [Attempt(1.0, _NOISE, relative=relative) if options.informed else Attempt(0.0, 0.0, relative=relative)]
+    # Known pairs break symmetries by themselves, and noise would grow into rivals of what they imply.
+    noise = _NOISE * all(polytope.known is None for polytope in problem.polytopes.values())
+    attempts = [Attempt(1.0, noise, relative=relative) if options.informed else Attempt(0.0, 0.0, relative=relative)]
     if direct and total.lead.dense_plans and total.lead.filled:
         attempts.append(Attempt(0.0, 0.0, explore=False))
     # The relative rule sees neither costs nor penalties, so the true gradient gets a try of its own.

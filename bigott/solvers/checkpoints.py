@@ -82,6 +82,7 @@ class Checkpoint:
         start = time.monotonic()
         if start < self._due and state.phase != "start":
             return
+        state = state.placed(gpu=False)
         arrays = {"score": np.array(state.best_score)}
         for group, plans in ("plans", state.plans), ("best", state.best):
             for name in (name for name in plans if name in self._problem.free):

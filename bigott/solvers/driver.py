@@ -35,6 +35,7 @@ class Solver:
         self._carried = candidates_carried(max(len(term.axes) for term in self.problem.comparisons))
 
     def solve(self, state: State, callbacks: Sequence[Callback] = ()) -> Result:
+        state = state.placed(self.total.lead.gpu and state.phase == "explore")
         try:
             while (status := self.stop(state)) is None:
                 state = self.step(state)
@@ -89,7 +90,9 @@ class Solver:
             signatures = self._signatures[name] if attempt.trust else Signatures.blank(polytope.shape)
             signatures = signatures.jittered(attempt.trust, attempt.noise, self._rng(state, number))
             if self.total.lead.dense_plans:
-                plans[name], tracks[name] = start_dense(polytope, signatures, given.get(name))
+                plans[name], tracks[name] = start_dense(
+                    polytope, signatures, given.get(name), self.total.lead.gpu and attempt.explore
+                )
             else:
                 plans[name], tracks[name] = start_sparse(polytope, signatures, given.get(name), self._carried)
         if given and all(name in given for name in self.problem.free):
@@ -115,9 +118,9 @@ class Solver:
         settled = self._patience.explored(state.history[-state.steps :])
         if not settled and state.steps < self._patience.explore_steps:
             return state
-        # The first step of the finish reaches a vertex by itself, if it has an exact gain for these plans.
+        # The first step of the finish reaches a vertex by itself, if it has an exact gain for plans on the host.
         whole = all(polytope.share is None for polytope in self.problem.polytopes.values())
-        if self.options.finish and not (self._finishing and self._exact and whole):
+        if self.options.finish and not (self._finishing and self._exact and whole and not self.total.lead.gpu):
             plans = self._each_free(nearest_vertex, plans)
         phase = "finish" if self._finishing else "judge"
         return replace(state, phase=phase, steps=0, plans=plans, tracks={}, settled=settled)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bigott.gradients.gain import Gain
+from bigott.kernels.placement import like, namespace, on_gpu, on_host, placed
 from bigott.kernels.sinkhorn import ascend, distances, rescale, sinkhorn, weigh
 from bigott.plans.base import Plan
-from bigott.plans.polytope import Polytope
+from bigott.plans.polytope import Polytope, cells_of
 from bigott.solvers.signatures import Signatures
 from bigott.solvers.state import Logits, Move
 
@@ -36,24 +37,48 @@ class Rule(NamedTuple):
         return (1e-2, 30) if self.fixed is None else (1e-5, 1000)
 
 
-def start_dense(polytope: Polytope, signatures: Signatures, given: Plan | None) -> tuple[Plan, Logits]:
+def start_dense(
+    polytope: Polytope, signatures: Signatures, given: Plan | None, gpu: bool = False
+) -> tuple[Plan, Logits]:
     (n, m), (p, q) = polytope.shape, (side.weights.astype(F) for side in polytope.sides)
     if given is None:
-        scores = distances(signatures.source, signatures.target)
+        scores = distances(signatures.source, signatures.target, gpu)
         np.negative(scores, out=scores)
     else:
         # Half of the mass starts spread out, because a mirror step never revives a zero.
         scores = given.to_dense().astype(F)
         scores /= np.maximum(p, F(1e-15))[:, None]
         scores /= np.maximum(q / q.sum(), F(1e-15))
-        np.log1p(scores, out=scores)
-    track = Logits(np.zeros((n, m), F), _logarithm(p), _logarithm(q), np.array(math.inf))
+        scores = placed(np.log1p(scores, out=scores), gpu)
+    track = Logits(namespace(gpu).zeros((n, m), F), _logarithm(p), _logarithm(q), np.array(math.inf))
     plan, track, _ = _project(polytope, track, scores, 1.0, (np.zeros(n, F), np.zeros(m, F)), Rule(price=1e9))
     return plan, track
 
 
 def step_dense(polytope: Polytope, plan: Plan, track: Logits, gain: Gain, rule: Rule) -> Move:
-    scores = gain.to_dense()
+    scores = gain.to_dense(on_gpu(plan.matrix))
+    gained, means, spread = _moments(polytope, plan, scores, rule)
+    if rule.fixed is not None:
+        # Projections compose, so a step too long for float32 is taken in parts that double.
+        done, step = 0.0, min(rule.fixed, rule.pace / max(spread, 1e-30))
+        while done + step < rule.fixed:
+            plan, track, _ = _project(polytope, track, scores.copy(), step, means, rule)
+            done, means = done + step, _moments(polytope, plan, scores, rule)[1]
+            step = done
+        step = rule.fixed - done
+    elif spread <= 1e-6 * float(abs(means[0]).max()):
+        step = 0.0  # All that varies is rounding.
+    else:
+        step = min(rule.pace / spread, _GROWTH * float(track.step))
+        track = track._replace(step=np.array(step))
+    plan, track, sharpness = _project(polytope, track, scores, step, means, rule)
+    return Move(plan, track, gained, sharpness)
+
+
+def _moments(
+    polytope: Polytope, plan: Plan, scores: np.ndarray, rule: Rule
+) -> tuple[float, tuple[np.ndarray, np.ndarray], float]:
+    """Under the plan: its inner product with the gain, the gain's row and column means, and the spread that is left."""
     gained, square, row_means, column_sums = weigh(scores, plan.matrix, rule.energies)
     means = row_means, (column_sums / np.maximum(plan.target.weights, 1e-30)).astype(F)
     square = max(square - float(column_sums @ means[1]), 1e-4 * square)
@@ -61,16 +86,7 @@ def step_dense(polytope: Polytope, plan: Plan, track: Logits, gain: Gain, rule: 
     for side in (side for side in (0, 1) if polytope.loose(side)):
         weights = plan.sides[side].weights
         square += float(weights @ (means[side] - weights @ means[side] / weights.sum()) ** 2)
-    spread = math.sqrt(square / plan.source.weights.sum())
-    if rule.fixed is not None:
-        step = rule.fixed
-    elif spread <= 1e-6 * float(abs(row_means).max()):
-        step = 0.0  # All that varies is rounding.
-    else:
-        step = min(rule.pace / spread, _GROWTH * float(track.step))
-        track = track._replace(step=np.array(step))
-    plan, track, sharpness = _project(polytope, track, scores, step, means, rule)
-    return Move(plan, track, gained, sharpness)
+    return gained, means, math.sqrt(square / plan.source.weights.sum())
 
 
 def _logarithm(values: np.ndarray) -> np.ndarray:
@@ -82,7 +98,7 @@ def _project(
 ) -> tuple[Plan, Logits, float]:
     """Take the step, in place; `scores` becomes the new plan's matrix."""
     p, q = polytope.free
-    forbidden = None if polytope.forbidden is None else polytope.forbidden.nonzero()
+    forbidden = None if polytope.forbidden is None else cells_of(polytope.forbidden, scores)
     if forbidden is not None:
         track.logits[forbidden] = _NEVER
     shift = np.where(q > 0, track.column_shift - F(step) * means[1], _NEVER)
@@ -112,14 +128,18 @@ def _loose_sinkhorn(
 
     `left_out` holds the logarithms of the factors that were taken out of the rows and columns to keep them in range.
     """
-    sums = np.maximum(matrix @ (polytope.free[1] > 0).astype(F), F(1e-30))
+    sums = _sums(matrix, (polytope.free[1] > 0).astype(F))
     for _ in range(limit):
         rows = polytope.marginal(0, left_out[0] + np.log(sums), pull)
         u = (rows / sums).astype(F)
-        sums = np.maximum(u @ matrix, F(1e-30))
+        sums = _sums(matrix.T, u)
         columns = polytope.marginal(1, left_out[1] + np.log(sums), pull)
         v = np.minimum(columns / sums, 1e25).astype(F)
-        sums = np.maximum(matrix @ v, F(1e-30))
+        sums = _sums(matrix, v)
         if abs(u * sums - rows).sum() <= 0.1 * tolerance * polytope.mass:
             break
     return u, v, ((u * sums).astype(float), columns)
+
+
+def _sums(matrix: np.ndarray, scaling: np.ndarray) -> np.ndarray:
+    return np.maximum(on_host(matrix @ like(scaling, matrix)), F(1e-30))

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from bigott.gradients.total import Score
+from bigott.kernels.placement import placed
 from bigott.kernels.simplex import Basis
 from bigott.plans.base import Plan
 from bigott.result import Record
@@ -64,3 +65,10 @@ class State:
     best: dict[str, Plan] = field(default_factory=dict)
     best_score: Score = _UNSCORED
     best_settled: bool = False
+
+    def placed(self, gpu: bool) -> State:
+        """The state with the plans that are being explored on the GPU or on the host."""
+        moving = {name: track for name, track in self.tracks.items() if isinstance(track, Logits)}
+        plans = {name: self.plans[name].placed(gpu) for name in moving}
+        tracks = {name: track._replace(logits=placed(track.logits, gpu)) for name, track in moving.items()}
+        return replace(self, plans={**self.plans, **plans}, tracks={**self.tracks, **tracks})

@@ -37,9 +37,7 @@ class Patience(NamedTuple):
         if len(records) < 4:
             return False
         before, progress = records[-2], abs(max(record.value for record in records) - last.value)
-        steady = (
-            abs(last.sharpness - before.sharpness) <= (10 if self.to_the_end else 1) * self.tolerance * last.sharpness
-        )
+        level = abs(last.value - before.value) <= self.tolerance * progress
+        steady = abs(last.sharpness - before.sharpness) <= self.tolerance * last.sharpness
         # The values of an approximate route are too noisy to go by.
-        level = abs(last.value - before.value) <= self.tolerance * progress or not (self.exact or self.to_the_end)
-        return steady and level
+        return level if self.to_the_end else steady and (level or not self.exact)

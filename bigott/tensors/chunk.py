@@ -29,7 +29,7 @@ class Chunk:
 
     def mirrored(self) -> Chunk:
         """The entries that these imply in an antisymmetric tensor."""
-        *leading, second_last, last = self.indices
+        *leading, second_last, last = (self.indices[axis] for axis in range(len(self.indices)))
         return Chunk(np.stack([*leading, last, second_last]), -self.values)
 
 

@@ -1,0 +1,64 @@
+"""Compile the kernels, start them, and ask what GPU there is."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from bigott.errors import DeviceError
+from bigott.kernels.placement import namespace
+
+THREADS = 256
+"""Threads in a block: a power of two, up to the kernels' MAX_THREADS."""
+_BLOCKS_A_PROCESSOR = 4
+_INSTALL = "Install bigott with its `gpu` extra (CUDA 13), or the CuPy wheel for your CUDA, such as cupy-cuda12x."
+
+
+def source() -> str:
+    return "".join(files(__package__).joinpath(name).read_text() for name in ("block.cuh", "plans.cu", "entries.cu"))
+
+
+def gpu_memory() -> int:
+    """The bytes that the first visible GPU can still give this process."""
+    try:
+        cupy = namespace(True)
+    except ImportError as error:
+        raise DeviceError(f"The GPU needs CuPy, which cannot be imported. {_INSTALL}") from error
+    try:
+        return cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
+    except (RuntimeError, OSError) as error:
+        raise DeviceError(
+            f"CuPy finds no usable GPU ({error}). Install an NVIDIA driver, or use device='cpu'."
+        ) from error
+
+
+@cache
+def _module(cupy: Any) -> Any:
+    return cupy.RawModule(code=source(), options=("--std=c++17",))
+
+
+def blocks(tasks: int) -> int:
+    """How many blocks to start for tasks that they take in turn."""
+    processors = namespace(True).cuda.Device().attributes["MultiProcessorCount"]
+    return max(1, min(tasks, _BLOCKS_A_PROCESSOR * processors))
+
+
+def launch(name: str, grid: int, *arguments: Any) -> None:
+    """Arrays must be on the GPU and contiguous. A Python int goes as a long long, and a float as a float."""
+    typed = [
+        np.int64(each) if type(each) is int else np.float32(each) if type(each) is float else each for each in arguments
+    ]
+    _module(namespace(True)).get_function(name)((grid,), (THREADS,), tuple(typed))
+
+
+def upload(array: Any, dtype: Any = np.float32) -> Any:
+    """An array of either device as a contiguous one on the GPU."""
+    cupy = namespace(True)
+    return cupy.ascontiguousarray(cupy.asarray(array, dtype))
+
+
+def zeros(shape: int | tuple[int, ...], dtype: Any = np.float32) -> Any:
+    return namespace(True).zeros(shape, dtype)

@@ -1,0 +1,76 @@
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+import bigott
+from bigott.datasets import distance_pair, graph_pair
+
+LAYOUTS = [(60, "dense"), (60, "sparse"), (900, "dense"), (900, "sparse")]
+
+
+def assert_on_even_marginals(plan):
+    matrix = plan.to_dense()
+    np.testing.assert_allclose(matrix.sum(1), 1 / len(matrix), atol=1e-10)
+    np.testing.assert_allclose(matrix.sum(0), 1 / len(matrix.T), atol=1e-10)
+
+
+@pytest.mark.parametrize(("nodes", "plans"), LAYOUTS)
+def test_known_and_forbidden_pairs_hold_against_the_data(nodes, plans):
+    pair = graph_pair(nodes)
+    known, forbidden = {0: pair.truth[1], 2: pair.truth[2]}, [(item, pair.truth[item]) for item in range(5, 15)]
+    result = bigott.align(pair.source, pair.target, "aa", known={"a": known}, forbidden={"a": forbidden}, plans=plans)
+    plan = result.plans["a"]
+    assert plan.matching()[[0, 2]].tolist() == pair.truth[[1, 2]].tolist()
+    assert not plan.to_dense()[tuple(np.transpose(forbidden))].any()
+    assert pair.accuracy(plan.matching()) > 1 - 20 / nodes
+    assert_on_even_marginals(plan)
+
+
+@pytest.mark.parametrize("options", [{}, {"finish": False}, {"mass": 0.8}, {"unbalanced": True}])
+def test_pairs_hold_on_every_device(options, device):
+    x, y, truth = distance_pair(30)
+    pairs = {"known": {"a": [(0, truth[1])]}, "forbidden": {"a": [(5, truth[5])]}}
+    plan = bigott.align(x, y, "aa", device=device, **pairs, **options).plans["a"].to_dense()
+    assert plan[0, truth[1]] == pytest.approx(1 / 30, rel=1e-4)
+    assert plan[5, truth[5]] == 0
+
+
+def test_known_pairs_settle_a_symmetry():
+    ring = np.roll(np.eye(40), 1, axis=1)
+    assert (
+        bigott.align(ring, ring, "aa", known={"a": [(0, 7)]}).plans["a"].matching().tolist()
+        == np.roll(range(40), -7).tolist()
+    )
+
+
+def test_all_pairs_known():
+    x, y, truth = distance_pair(10)
+    result = bigott.align(x, y, "aa", known={"a": list(enumerate(truth[::-1]))})
+    assert result.plans["a"].matching().tolist() == truth[::-1].tolist()
+
+
+def test_a_fixed_plan_follows_the_ids():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(rng.normal(size=(20, 6)), columns=list("uvwxyz"))
+    order = rng.permutation(20)
+    result = bigott.align(x.iloc[order].reset_index(drop=True), x[list("zuyvxw")], "ab", fixed={"b": "same"})
+    assert result.plans["a"].matching().tolist() == order.tolist()
+    matches = result.plans["b"].matches()
+    assert (matches["source"] == matches["target"]).all()
+
+
+@pytest.mark.parametrize("plans", ["dense", "sparse"])
+def test_a_warm_start_is_never_made_worse_and_is_completed(plans):
+    x = nx.to_scipy_sparse_array(nx.random_regular_graph(6, 400, seed=0))
+    truth = np.random.default_rng(1).permutation(400)
+    y = x[np.argsort(truth)][:, np.argsort(truth)]
+    assert bigott.align(x, y, "aa", init={"a": truth}, plans=plans).value == 0
+    some = np.where(np.arange(400) < 100, truth, -1)
+    assert bigott.align(x, y, "aa", init={"a": some}, plans=plans, restarts=0).value == 0
+
+
+def test_forbidden_pairs_that_leave_no_plan_are_refused():
+    x, y, _ = distance_pair(6)
+    with pytest.raises(bigott.ProblemError, match="avoids the forbidden pairs"):
+        bigott.align(x, y, "aa", forbidden={"a": [(item, other) for item in (0, 1) for other in range(5)]})
