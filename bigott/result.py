@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 
 class Record(NamedTuple):
-    """One step. While exploring, `value` is what the step's own route made of the plans that it started from."""
+    """One step. While exploring, `value` is what the step's own route made of the plans that it started from.
+
+    In the phase "match" of `align_triplets`, it is the share of held-out answers that were not predicted.
+    """
 
     attempt: int
     phase: str

@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba import types
 
 from bigott.kernels.compiler import kernel
-from bigott.kernels.lanes import WIDTH, _call, intrinsic, load, multiply, multiply_add, splat, store, subtract
+from bigott.kernels.lanes import WIDTH, _call, intrinsic, load, multiply, multiply_add, padded, splat, store, subtract
 from bigott.kernels.sinkhorn import _exp
 
 F = np.float32
@@ -85,6 +85,12 @@ def _spread(
                 total = subtract(total, multiply_add(splat(F(1)), a, b))
                 e += 1
             store(gradient, i, subtract(load(gradient, i), total))
+
+
+def padded_points(coordinates: np.ndarray) -> np.ndarray:
+    points = np.zeros((len(coordinates), padded(coordinates.shape[1])), F)
+    points[:, : coordinates.shape[1]] = coordinates
+    return points
 
 
 def margins(points: np.ndarray, indices: np.ndarray) -> np.ndarray:

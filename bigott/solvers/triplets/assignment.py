@@ -11,8 +11,8 @@ from bigott.solvers.triplets.beliefs import Belief
 _LEAST = 1e-4
 
 
-def assigned(belief: Belief) -> tuple[np.ndarray, np.ndarray]:
-    """A different target for each source, so that as many as possible can be expected to be right, and their chances.
+def assigned(belief: Belief) -> np.ndarray:
+    """A different target for each source, so that as many as possible can be expected to be right.
 
     Sources whose candidates are all taken choose among the nearest targets that are left, until all have one.
     """
@@ -25,7 +25,7 @@ def assigned(belief: Belief) -> tuple[np.ndarray, np.ndarray]:
         partners[rows[chosen[mass > 0.5]]] = free[taken[mass > 0.5]]
         rows, free = np.flatnonzero(partners < 0), np.delete(free, taken[mass > 0.5])
         if not len(rows):
-            return partners, np.minimum(belief.chances_of(partners), 1.0)
+            return partners
         count = min(len(free), 128, max(16, 2**18 // len(rows)))
         distances, columns = target.some(free).nearest(source.points[rows], count)
         gains = 0.01 + 1 / (1 + distances)

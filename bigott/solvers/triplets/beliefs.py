@@ -27,7 +27,9 @@ _SLACKS = 0.0, 0.3, 3.0
 """What may be added to covariances for differences between the studies that their answers' noise does not explain."""
 _LEAST_VARIANCE = 0.5
 """Points are never taken to be much more exact than their answers allow, however close their neighbours are."""
-_SINKHORN_STEPS = 30
+_EXCLUSION = 0.5
+_CORRECTIONS = 4
+_SINKHORN_STEPS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +62,9 @@ class Belief:
         forward[likely], backward[columns[likely]] = columns[likely], likely
         return [forward, backward]
 
-    def chances_of(self, partners: np.ndarray) -> np.ndarray:
-        return (self.mass * (self.columns == partners[:, None])).sum(1)
+    def chances_of(self, targets: np.ndarray, sources: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """The chance of each of `targets` for each source in turn, or for the given ones."""
+        return (self.mass[sources] * (self.columns[sources] == targets[:, None])).sum(1)
 
     def change_from(self, before: Belief) -> float:
         """How much the chances of the likeliest partners have moved, on average."""
@@ -79,11 +82,7 @@ class Belief:
         radius = np.maximum(distances[:, -1], math.sqrt(variance * (1 + slack)) * 1e-3)
         ball = size / 2 * math.log(math.pi) - math.lgamma(size / 2 + 1) + size * np.log(radius)
         elsewhere = math.log((1 - self.paired) / self.paired * distances.shape[1]) - ball
-        nothing = np.empty((n, 0), F), np.empty((m, 0), F)
-        weights = np.ones(n), np.ones(m)
-        mass = project_candidates(
-            columns, (logits + extra).astype(F), nothing, elsewhere, weights, np.ones(m), _SINKHORN_STEPS
-        )
+        mass = _marginals(columns, logits + extra, elsewhere, m, _EXCLUSION * (self.paired * n / m) ** 2)
         paired = min(max(mass.sum() / n, 0.02), 1 - 0.5 / min(n, 500))
         return Belief(self.given, (source, target), np.maximum(columns, 0), mass, paired)
 
@@ -100,6 +99,25 @@ class Belief:
                 variance = max(float((trust * separations[0]).sum() / trust.sum()) / size, _LEAST_VARIANCE)
             options.append((float((mass * _log_density(separations, variance, size)).sum()), slack, variance))
         return max(options)[1:]
+
+
+def _marginals(
+    columns: np.ndarray, logits: np.ndarray, elsewhere: np.ndarray, targets: int, exclusion: float
+) -> np.ndarray:
+    """Each pair's chance under one-to-one matchings, by the fractional Bethe approximation.
+
+    Sinkhorn alone lets a pair compete with itself, and so understates it: it takes the root of the odds of a swap.
+    Where targets are to spare there are few swaps, and `exclusion` should be small.
+    """
+    nothing, weights = (
+        (np.empty((len(columns), 0), F), np.empty((targets, 0), F)),
+        (np.ones(len(columns)), np.ones(targets)),
+    )
+    scaling, corrected = np.ones(targets), logits.astype(F)
+    for _ in range(1 + _CORRECTIONS):
+        mass = project_candidates(columns, corrected, nothing, elsewhere, weights, scaling, _SINKHORN_STEPS)
+        corrected = (logits - exclusion * np.log(np.maximum(1 - mass, 1e-3))).astype(F)
+    return mass
 
 
 def _log_density(separations: np.ndarray, variance: float, size: int) -> np.ndarray:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bigott.execution.passes import Passes
-from bigott.kernels.lanes import WIDTH, padded
-from bigott.kernels.ordinal import add_gradient, margins
+from bigott.kernels.lanes import WIDTH
+from bigott.kernels.ordinal import add_gradient, margins, padded_points
 from bigott.solvers.triplets.descent import minimise
 from bigott.solvers.triplets.studies import Study
 from bigott.tensors.base import Tensor
@@ -129,7 +129,9 @@ class Embedder:
         """Drop the last axes and fit again until that clearly harms. Keep the fewest that are about as good as any."""
         best = trial = kept = wide
         for dimensions in (number for number in _DIMENSIONS if number < wide.dimensions):
-            trial = self._fitted(trial._replace(points=_padded(trial.points[:, :dimensions]), dimensions=dimensions))
+            trial = self._fitted(
+                trial._replace(points=padded_points(trial.points[:, :dimensions]), dimensions=dimensions)
+            )
             best = trial if trial.fit > best.fit else best
             if trial.behind(best) > 3:
                 break
@@ -165,10 +167,4 @@ def _likelihood(points: np.ndarray, lapse: float, vote: float, chunks: Iterable[
 
 def _principal(points: np.ndarray, dimensions: int) -> np.ndarray:
     centred = points[:, :dimensions] - points[:, :dimensions].mean(0, dtype=float)
-    return _padded(centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1])
-
-
-def _padded(coordinates: np.ndarray) -> np.ndarray:
-    points = np.zeros((len(coordinates), padded(coordinates.shape[1])), F)
-    points[:, : coordinates.shape[1]] = coordinates
-    return points
+    return padded_points(centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1])

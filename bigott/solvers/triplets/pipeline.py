@@ -20,6 +20,7 @@ from bigott.solvers.triplets.repeats import Repeats
 from bigott.solvers.triplets.room import Room
 from bigott.solvers.triplets.search import Outcome, Search, fused, settled
 from bigott.solvers.triplets.studies import Study
+from bigott.solvers.triplets.swaps import swapped
 from bigott.solvers.triplets.verdict import SIGNIFICANT, Judge, Side
 from bigott.tensors.base import Tensor
 
@@ -54,9 +55,12 @@ class Pipeline:
         worth = max(study.held_share for study in studies) > _WORTH_TAKING_IN and outcome.sharpness < _SURE
         if worth and verdict.held_out.found:
             belief = self._with_all_answers(outcome, embedders, sides)
-        partners, chances = assigned(belief)
+        partners = assigned(belief)
+        chances = belief.chances_of(partners)
+        if verdict.held_out.found and not verdict.repeat_weight:
+            partners, chances = swapped(belief, partners, sides, self.passes)
         # A pair can be no surer than the alignment as a whole.
-        confidence = chances * ndtr(verdict.strength - SIGNIFICANT + 1)
+        confidence = np.minimum(chances, 1.0) * ndtr(verdict.strength - SIGNIFICANT + 1)
         points = [cloud.points.astype(float) for cloud in belief.given]
         return Alignment(partners, confidence, points, verdict.held_out, outcome.settled, records)
 

@@ -28,6 +28,8 @@ from bigott.tensors.sorting import fold_triplets
 F = np.float32
 SIGNIFICANT = 4.0
 """Standard errors by which a count must exceed chance."""
+_SEARCH = 1.5
+"""Choosing partners with the frame brings points closer by this many times the share of coordinates that it fits."""
 _TRUSTS = 0.0, 1.0, 8.0
 """Log odds that the other study's own answer to a question may count for, beside its embedding."""
 
@@ -119,10 +121,11 @@ class Judge:
 
     @cached_property
     def _stand_ins(self) -> _Forecast:
-        """Where the other study's items lie closer together, stand-ins are brought as close."""
-        points = []
+        """Stand-ins are brought closer where the other study's items lie closer, and by what fitting a frame gains."""
+        size = min(side.embedding.dimensions for side in self.sides)
+        fitted, points = (size + 1) / (2 * self.sides[0].study.items), []
         for side, other in self.sides, self.sides[::-1]:
-            own, share = side.embedding.points, min(other.spacing / side.spacing, 1.0)
+            own, share = side.embedding.points, min(other.spacing / side.spacing, 1.0) / (1 + _SEARCH * fitted)
             points.append(own + F(share) * (own[side.neighbours] - own))
         return self._asked(self.sides, [side.neighbours for side in self.sides], points)
 
