@@ -5,8 +5,10 @@ import sys
 import pytest
 import simulator
 
-from bigott import DeviceError
+import bigott
+from bigott.datasets import triplet_studies
 from bigott.kernels.cuda import launch
+from bigott.storage.tensors import save_tensor
 
 
 @pytest.fixture
@@ -38,6 +40,16 @@ def device(request):
     elif request.param == "gpu":
         try:
             launch.gpu_memory()
-        except DeviceError:
+        except bigott.DeviceError:
             pytest.skip("no GPU")
     return "cpu" if request.param == "cpu" else "gpu"
+
+
+@pytest.fixture(scope="session")
+def stores(tmp_path_factory):
+    """Two planted triplet studies of 120 items, each in seven chunks."""
+    folder, pair = tmp_path_factory.mktemp("studies"), triplet_studies(120, shared=0.5)
+    paths = [str(folder / name) for name in ("source", "target")]
+    for rows, path in zip(pair[:2], paths, strict=True):
+        save_tensor(bigott.from_triplets(rows), path, chunk_entries=2000)
+    return pair._replace(source=paths[0], target=paths[1])

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from bigott.cli import align, demo, ingest, inspect
+from bigott.cli import align, cluster, demo, ingest, inspect
 from bigott.errors import BigottError
 
 INTERRUPTED = 130
@@ -18,7 +18,7 @@ INTERRUPTED = 130
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="bigott", description="Align two tensors by Optimal Tensor Transport.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in ingest, align, inspect, demo:
+    for module in ingest, align, inspect, cluster, demo:
         module.register(commands)
     return parser
 

@@ -77,7 +77,10 @@ def _add_problem(parser: argparse.ArgumentParser) -> None:
     )
     add("--mass", type=float, metavar="SHARE", help="match only this share of the first plan's smaller side")
     add(
-        "--unbalanced", type=float, metavar="PRICE", help="let the first plan leave its weights at a price, such as 0.1"
+        "--unbalanced",
+        type=float,
+        metavar="PRICE",
+        help="let the first plan leave its weights at a price, such as 0.01",
     )
     add = parser.add_argument_group("overriding the solver's choices").add_argument
     add("--gradient", choices=("auto", "dense", "sparse", "lowrank", "sampled"))

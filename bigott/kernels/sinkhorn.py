@@ -43,45 +43,51 @@ def _row_maximum(row: np.ndarray) -> np.float32:
 
 @kernel
 def _weigh(
-    gain: np.ndarray, plan: np.ndarray, source_energy: np.ndarray, target_energy: np.ndarray, row_means: np.ndarray
+    gain: np.ndarray,
+    plan: np.ndarray,
+    source_energy: np.ndarray,
+    target_energy: np.ndarray,
+    prices: np.ndarray,
+    row_means: np.ndarray,
 ) -> tuple[float, float, np.ndarray]:
     inner = square = 0.0
     column_sums = np.zeros(gain.shape[1], F)
     for i in range(len(gain)):
         g, t = gain[i], plan[i]
-        mass = dot = F(0)
+        mass = dot = paid = F(0)
         for k in range(len(g)):
             mass += t[k]
             dot += t[k] * g[k]
+            paid += t[k] * prices[k]
         inner += float(dot)
         if len(target_energy):
             dot, energy = F(0), source_energy[i]
             for k in range(len(g)):
                 g[k] *= np.sqrt(F(2) / (energy + target_energy[k]))
                 dot += t[k] * g[k]
-        row_means[i] = mean = dot / mass if mass > 0 else F(0)
+        row_means[i] = mean = (dot - paid) / mass if mass > 0 else F(0)
         spread = F(0)
         for k in range(len(g)):
-            weighted = t[k] * (g[k] - mean)
-            column_sums[k] += weighted
-            spread += weighted * (g[k] - mean)
+            excess = g[k] - prices[k] - mean
+            column_sums[k] += t[k] * excess
+            spread += t[k] * excess * excess
         square += float(spread)
     return inner, square, column_sums
 
 
 def weigh(
-    gain: np.ndarray, plan: np.ndarray, energies: tuple[np.ndarray, np.ndarray] | None
+    gain: np.ndarray, plan: np.ndarray, energies: tuple[np.ndarray, np.ndarray] | None, prices: np.ndarray
 ) -> tuple[float, float, np.ndarray, np.ndarray]:
     """Divide gain[i, k] in place by the root of the mean of the two items' energies, and take its moments.
 
-    Returns <gain, plan> before the division. Then, after it and weighted by the plan: the sum of squares about the row
-    means, the row means, and the column sums about the row means.
+    Returns <gain, plan> before the division. Then, after it, less the columns' `prices` and weighted by the plan: the
+    sum of squares about the row means, the row means, and the column sums about the row means.
     """
     source, target = energies or (np.empty(0, F), np.empty(0, F))
     if on_gpu(gain):
-        return cuda.weigh(gain, plan, source, target)
+        return cuda.weigh(gain, plan, source, target, prices)
     means = np.empty(len(gain), F)
-    parts = over_rows(lambda r: _weigh(gain[r], plan[r], source[r], target, means[r]), len(gain), 2 * gain.size)
+    parts = over_rows(lambda r: _weigh(gain[r], plan[r], source[r], target, prices, means[r]), len(gain), 2 * gain.size)
     inner, square, column_sums = map(sum, zip(*parts, strict=True))
     return inner, square, means, np.asarray(column_sums)
 
@@ -150,25 +156,38 @@ def _fit(u: np.ndarray, weights: np.ndarray, i: int, total: np.float32) -> np.fl
 
 
 @kernel
-def _fit_columns(v: np.ndarray, sums: np.ndarray, weights: np.ndarray, tolerance: float) -> bool:
-    error = 0.0
+def _fit_columns(v: np.ndarray, sums: np.ndarray, weights: np.ndarray, tolerance: float, past: np.ndarray) -> bool:
+    """Update v unless it already fits. `past` holds the last plain update, and then the iterations since a restart.
+
+    Momentum on log v, dropped whenever it overshoots, takes about the root of the iterations that plain updates do.
+    """
+    error = progress = 0.0
     for k in range(len(v)):
         error += abs(v[k] * sums[k] - weights[k])
+        plain = min(weights[k] / max(sums[k], F(1e-30)), F(1e25))
+        progress += (weights[k] - v[k] * sums[k]) * (plain - past[k]) / (plain + past[k] + F(1e-30))
     if error <= tolerance:
         return True
+    run = past[-1] if progress > 0 else F(0)
+    momentum, past[-1] = run / (run + F(3)), run + F(1)
     for k in range(len(v)):
-        v[k] = min(weights[k] / max(sums[k], F(1e-30)), F(1e25))
+        plain = min(weights[k] / max(sums[k], F(1e-30)), F(1e25))
+        # (1 + x) / (1 - x) is close to the ratio of the two updates to the power of the momentum, and needs no log.
+        x = momentum * min(max((plain - past[k]) / (plain + past[k] + F(1e-30)), F(-0.3)), F(0.3))
+        v[k], past[k] = plain * (F(1) + x) / (F(1) - x), plain
     return False
 
 
 @kernel
 def _iterate(
     matrix: np.ndarray, p: np.ndarray, q: np.ndarray, u: np.ndarray, v: np.ndarray, tolerance: float, limit: int
-) -> bool:
-    fitted, count = False, 0
-    while count < limit and not fitted:
-        fitted, count = _fit_columns(v, _sweep(matrix, p, v, u), q, tolerance), count + 1
-    return fitted
+) -> np.ndarray:
+    past, sums = np.zeros(len(v) + 1, F), _sweep(matrix, p, v, u)
+    for _ in range(limit):
+        if _fit_columns(v, sums, q, tolerance, past):
+            break
+        sums = _sweep(matrix, p, v, u)
+    return sums
 
 
 def sweep(matrix: np.ndarray, weights: np.ndarray, v: np.ndarray, u: np.ndarray) -> np.ndarray:
@@ -180,19 +199,22 @@ def sweep(matrix: np.ndarray, weights: np.ndarray, v: np.ndarray, u: np.ndarray)
 
 def sinkhorn(
     matrix: np.ndarray, source_weights: np.ndarray, target_weights: np.ndarray, tolerance: float, limit: int
-) -> tuple[np.ndarray, np.ndarray, bool]:
-    """Scalings u and v that put diag(u) matrix diag(v) on the marginals, and whether they do so within `tolerance`.
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Scalings u and v that put diag(u) matrix diag(v) on the marginals, and the error left in the columns' sums.
 
-    The tolerance is a share of the whole mass.
+    The error and the tolerance are shares of the whole mass.
     """
     p, q = source_weights.astype(F), target_weights.astype(F)
-    u, v, slack = np.empty_like(p), (q > 0).astype(F), tolerance * float(q.sum())
+    u, v, mass = np.empty_like(p), (q > 0).astype(F), max(float(q.sum()), 1e-30)
     if matrix.size < 2**20 and not on_gpu(matrix):
-        return u, v, _iterate(matrix, p, q, u, v, slack, limit)
-    for _ in range(limit):
-        if _fit_columns(v, sweep(matrix, p, v, u), q, slack):
-            return u, v, True
-    return u, v, False
+        sums = _iterate(matrix, p, q, u, v, tolerance * mass, limit)
+    else:
+        past, sums = np.zeros(len(v) + 1, F), sweep(matrix, p, v, u)
+        for _ in range(limit):
+            if _fit_columns(v, sums, q, tolerance * mass, past):
+                break
+            sums = sweep(matrix, p, v, u)
+    return u, v, float(abs(v * sums - q).sum()) / mass
 
 
 @kernel

@@ -19,7 +19,7 @@ from bigott.plans.polytope import Polytope
 from bigott.plans.sparse import SparsePlan
 from bigott.tensors.convert import is_instance
 
-DEFAULT_STIFFNESS = 0.1
+DEFAULT_STIFFNESS = 0.01
 
 
 def make_polytope(

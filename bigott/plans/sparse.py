@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from bigott.kernels.placement import on_gpu, sparse_on_gpu
 from bigott.plans.base import Plan
@@ -26,10 +28,14 @@ class SparsePlan(Plan):
         return from_rows(rows[kept], self.matrix.indices[kept], self.matrix.data[kept], self.shape)
 
     def push(self, values: np.ndarray) -> np.ndarray:
-        return _times(self.matrix.T, values)
+        return self._times(csc_array, self.shape[::-1], values)
 
     def pull(self, values: np.ndarray) -> np.ndarray:
-        return _times(self.matrix, values)
+        return self._times(csr_array, self.shape, values)
+
+    def _times(self, layout: Any, shape: tuple[int, ...], values: np.ndarray) -> np.ndarray:
+        matrix = layout((self.matrix.data.astype(values.dtype), self.matrix.indices, self.matrix.indptr), shape=shape)
+        return (sparse_on_gpu(matrix) if on_gpu(values) else matrix) @ values
 
     def sample(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         running = np.concatenate([[0.0], np.cumsum(self.matrix.data)])
@@ -38,7 +44,3 @@ class SparsePlan(Plan):
         at = np.searchsorted(running, running[first] + mass * rng.random(len(rows)), side="right") - 1
         # An empty row draws any column, with no mass.
         return np.append(self.matrix.indices, np.int32(0))[np.minimum(at, last - 1)], mass
-
-
-def _times(matrix: csr_array, values: np.ndarray) -> np.ndarray:
-    return (sparse_on_gpu(matrix) if on_gpu(values) else matrix.astype(values.dtype, copy=False)) @ values

@@ -38,6 +38,8 @@ class Attempt(NamedTuple):
     explore: bool = True
     relative: bool = True
     """Whether gains on sparse tensors count relative to the items' energies while exploring."""
+    stiffness: float = 1.0
+    """Unbalanced plans start at least this stiff. While they are soft, the cheapest way to agree is to keep one pair."""
 
 
 def plan_attempts(total: Total, options: Options, signatures: Callable[[], Mapping[str, Signatures]]) -> list[Attempt]:
@@ -51,7 +53,9 @@ def plan_attempts(total: Total, options: Options, signatures: Callable[[], Mappi
     noise = _NOISE * all(polytope.known is None for polytope in problem.polytopes.values())
     attempts = [Attempt(1.0, noise, relative=relative) if options.informed else Attempt(0.0, 0.0, relative=relative)]
     if direct and total.lead.dense_plans and total.lead.filled:
-        attempts.append(Attempt(0.0, 0.0, explore=False))
+        attempts += [Attempt(0.0, _NOISE), Attempt(0.0, 0.0, explore=False)]
+    if problem.unbalanced:
+        attempts += [Attempt(trust, _NOISE, relative=False, stiffness=0.01) for trust in (1.0, 0.0)]
     # The relative rule sees neither costs nor penalties, so the true gradient gets a try of its own.
     unseen = len(problem.terms) > len(problem.comparisons) or not all(term.balanced for term in problem.comparisons)
     needed = 1

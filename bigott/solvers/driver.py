@@ -22,6 +22,7 @@ from bigott.solvers.state import Candidates, Logits, Move, State, Track
 from bigott.solvers.stopping import Patience
 from bigott.solvers.vertex import nearest_vertex
 
+Energies = tuple[np.ndarray, np.ndarray] | None
 Callback = Callable[[State], None]
 
 
@@ -49,7 +50,7 @@ class Solver:
             state = self._judge(replace(state, settled=False), hurried=status == "interrupted")
         if status != "interrupted":
             status = "converged" if state.best_settled else "max_iterations"
-        plans = {name: plan.scaled(1 / self.problem.polytopes[name].mass) for name, plan in state.best.items()}
+        plans = {name: state.best[name].scaled(1 / polytope.mass) for name, polytope in self.problem.polytopes.items()}
         score = state.best_score
         return Result(plans, score.value, score.standard_error, status, state.history, tuple(self.total.weights))
 
@@ -103,11 +104,14 @@ class Solver:
 
     def _explore(self, state: State) -> State:
         plans, tracks, sharpness = dict(state.plans), dict(state.tracks), []
+        stiffer = self._stiffening(state)
         for number, name in enumerate(self.problem.free):
             energies = self._signatures[name].energies if self._attempts[state.attempt].relative else None
             slope = self.total.slope(plans, name, self._rng(state, number), guide=energies is not None)
             penalty = self.total.divergence(plans)
-            plans[name], tracks[name], gained, sharp = self._mirror(name, plans[name], tracks[name], slope, energies)
+            plans[name], tracks[name], gained, sharp = self._mirror(
+                name, plans[name], tracks[name], slope, energies, stiffer
+            )
             value = slope.value(gained) + penalty
             sharpness.append(sharp)
         sizes = [self.problem.polytopes[name].mass for name in self.problem.free]
@@ -115,7 +119,7 @@ class Solver:
             state.attempt, "explore", self.total.lead.soft, value, float(np.average(sharpness, weights=sizes))
         )
         state = replace(state, steps=state.steps + 1, plans=plans, tracks=tracks, history=(*state.history, record))
-        settled = self._patience.explored(state.history[-state.steps :])
+        settled = stiffer == 1 and self._patience.explored(state.history[-state.steps :])
         if not settled and state.steps < self._patience.explore_steps:
             return state
         # The first step of the finish reaches a vertex by itself, if it has an exact gain for plans on the host.
@@ -125,9 +129,13 @@ class Solver:
         phase = "finish" if self._finishing else "judge"
         return replace(state, phase=phase, steps=0, plans=plans, tracks={}, settled=settled)
 
-    def _mirror(
-        self, name: str, plan: Plan, track: Track, slope: Slope, energies: tuple[np.ndarray, np.ndarray] | None
-    ) -> Move:
+    def _stiffening(self, state: State) -> float:
+        """The factor on the price of unbalanced marginals, which falls to 1."""
+        prices = [price for own in self.problem.polytopes.values() for price in own.stiffness or () if price > 0]
+        start = 0.0 if self.problem.linear else self._attempts[state.attempt].stiffness
+        return max(1.0, start * 0.7**state.steps / min(prices, default=1.0))
+
+    def _mirror(self, name: str, plan: Plan, track: Track, slope: Slope, energies: Energies, stiffer: float) -> Move:
         polytope, epsilon = self.problem.polytopes[name], self.options.epsilon
         if isinstance(track, Candidates):
             return step_sparse(polytope, plan, track, slope.gain, energies, self._carried)
@@ -135,13 +143,15 @@ class Solver:
         rule = Rule(energies=energies)
         if epsilon is not None or polytope.stiffness is not None:
             price = self.total.chance / (slope.unit * polytope.mass)
-            rule = rule._replace(price=price, fixed=epsilon and 1 / (epsilon * price))
+            rule = rule._replace(price=price * stiffer, fixed=epsilon and 1 / (epsilon * price))
         return step_dense(polytope, plan, track, slope.gain, rule)
 
     def _finish(self, state: State) -> State:
         plans, tracks = dict(state.plans), dict(state.tracks)
         value, moving = self._finisher.step(plans, tracks, fresh=state.steps == 0)
         record = Record(state.attempt, "finish", str(self.total.lead.sharp), value + self.total.divergence(plans), 1.0)
+        if state.steps > 1 and self._patience.hopeless(state.history[-1], record, state.best_score.loss):
+            return self._next_attempt(replace(state, history=(*state.history, record)))
         phase = "finish" if moving and state.steps + 1 < self._patience.finish_steps else "judge"
         state = replace(state, phase=phase, steps=state.steps + 1, history=(*state.history, record))
         return replace(state, plans=plans, tracks=tracks, settled=not moving)
@@ -154,4 +164,7 @@ class Solver:
         if score.loss < state.best_score.loss:
             state = replace(state, best=plans, best_score=score)
         state = replace(state, best_settled=state.best_settled or (state.phase == "judge" and state.settled))
+        return self._next_attempt(state)
+
+    def _next_attempt(self, state: State) -> State:
         return replace(state, attempt=state.attempt + 1, phase="start", steps=0, plans={}, tracks={}, settled=True)

@@ -50,20 +50,20 @@ def start_dense(
         scores /= np.maximum(p, F(1e-15))[:, None]
         scores /= np.maximum(q / q.sum(), F(1e-15))
         scores = placed(np.log1p(scores, out=scores), gpu)
-    track = Logits(namespace(gpu).zeros((n, m), F), _logarithm(p), _logarithm(q), np.array(math.inf))
+    track = Logits(namespace(gpu).zeros((n, m), F), _logarithm(p), _logarithm(q), np.zeros(m, F), np.array(math.inf))
     plan, track, _ = _project(polytope, track, scores, 1.0, (np.zeros(n, F), np.zeros(m, F)), Rule(price=1e9))
-    return plan, track
+    return plan, track._replace(prices=np.zeros(m, F))
 
 
 def step_dense(polytope: Polytope, plan: Plan, track: Logits, gain: Gain, rule: Rule) -> Move:
     scores = gain.to_dense(on_gpu(plan.matrix))
-    gained, means, spread = _moments(polytope, plan, scores, rule)
+    gained, means, spread = _moments(polytope, plan, scores, rule, track.prices)
     if rule.fixed is not None:
         # Projections compose, so a step too long for float32 is taken in parts that double.
         done, step = 0.0, min(rule.fixed, rule.pace / max(spread, 1e-30))
         while done + step < rule.fixed:
             plan, track, _ = _project(polytope, track, scores.copy(), step, means, rule)
-            done, means = done + step, _moments(polytope, plan, scores, rule)[1]
+            done, means = done + step, _moments(polytope, plan, scores, rule, track.prices)[1]
             step = done
         step = rule.fixed - done
     elif spread <= 1e-6 * float(abs(means[0]).max()):
@@ -76,12 +76,12 @@ def step_dense(polytope: Polytope, plan: Plan, track: Logits, gain: Gain, rule: 
 
 
 def _moments(
-    polytope: Polytope, plan: Plan, scores: np.ndarray, rule: Rule
+    polytope: Polytope, plan: Plan, scores: np.ndarray, rule: Rule, prices: np.ndarray
 ) -> tuple[float, tuple[np.ndarray, np.ndarray], float]:
     """Under the plan: its inner product with the gain, the gain's row and column means, and the spread that is left."""
-    gained, square, row_means, column_sums = weigh(scores, plan.matrix, rule.energies)
-    means = row_means, (column_sums / np.maximum(plan.target.weights, 1e-30)).astype(F)
-    square = max(square - float(column_sums @ means[1]), 1e-4 * square)
+    gained, square, row_means, column_sums = weigh(scores, plan.matrix, rule.energies, prices)
+    excess = (column_sums / np.maximum(plan.target.weights, 1e-30)).astype(F)
+    means, square = (row_means, prices + excess), max(square - float(column_sums @ excess), 1e-4 * square)
     # Where a marginal can move, what differs between whole rows or columns moves it.
     for side in (side for side in (0, 1) if polytope.loose(side)):
         weights = plan.sides[side].weights
@@ -101,12 +101,18 @@ def _project(
     forbidden = None if polytope.forbidden is None else cells_of(polytope.forbidden, scores)
     if forbidden is not None:
         track.logits[forbidden] = _NEVER
+    if polytope.loose(1):
+        # What is taken out of a loose column comes back later, and would magnify logits held at their floor.
+        means = means[0], np.zeros_like(means[1])
     shift = np.where(q > 0, track.column_shift - F(step) * means[1], _NEVER)
     tops = ascend(track.logits, scores, step, means[0], shift)
     if forbidden is not None:
         scores[forbidden] = 0
     if polytope.balanced:
         u, v, _ = sinkhorn(scores, p, q, *rule.accuracy)
+        if step:
+            prices = np.where(q > 0, means[1] - _logarithm(v) / F(step), F(0))
+            track = track._replace(prices=prices - prices.mean())
     else:
         left_out = track.row_shift + tops + step * means[0].astype(float), step * means[1].astype(float)
         u, v, sums = _loose_sinkhorn(polytope, scores, left_out, step * rule.price, *rule.accuracy)

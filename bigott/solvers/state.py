@@ -21,6 +21,8 @@ class Logits(NamedTuple):
     logits: np.ndarray
     row_shift: np.ndarray
     column_shift: np.ndarray
+    prices: np.ndarray
+    """What the last projection took off each column, for each unit of step. The next will need much the same."""
     step: np.ndarray
 
 

@@ -10,6 +10,7 @@ from bigott.result import Record
 from bigott.solvers.attempts import Options
 
 _SHARP = 0.9
+_CATCH_UP = 10
 
 
 class Patience(NamedTuple):
@@ -41,3 +42,7 @@ class Patience(NamedTuple):
         steady = abs(last.sharpness - before.sharpness) <= self.tolerance * last.sharpness
         # The values of an approximate route are too noisy to go by.
         return level if self.to_the_end else steady and (level or not self.exact)
+
+    def hopeless(self, before: Record, last: Record, best: float) -> bool:
+        """Whether a finish is falling too slowly to catch up with an earlier attempt."""
+        return last.value - _CATCH_UP * (before.value - last.value) > best

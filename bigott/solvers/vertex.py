@@ -115,7 +115,8 @@ def _on_whole(polytope: Polytope, plan: Plan, matrix: np.ndarray, basis: Basis |
     matrix -= matrix.mean(0)
     matrix -= matrix.min(1, keepdims=True)
     span = float(matrix.max()) or 1.0
-    matrix[pairs] += (_INERTIA * span / mass.max()) * mass
+    if isinstance(plan, SparsePlan):
+        matrix[pairs] += (_INERTIA * span / mass.max()) * mass
     if barred:
         matrix += F(8 * span)
     for cells in barred:

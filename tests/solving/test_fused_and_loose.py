@@ -143,13 +143,12 @@ def test_loose_values_at_order_3_are_equation_4(options, device):
     assert result.value < bigott.align(x, y, "aab").value
 
 
-@pytest.mark.parametrize("options", [{"mass": 60 / 70}, {"unbalanced": 0.01}])
+@pytest.mark.parametrize("options", [{"mass": 60 / 70}, {"unbalanced": True}])
 def test_items_without_a_partner_are_reported(options):
     rng = np.random.default_rng(7)
     shared = clustered_points(60, seed=rng)[0]
     x, y = (
-        np.concatenate([shared + rng.normal(0, 0.01, shared.shape), rng.normal(0, 30, (extra, 3))])
-        for extra in (10, 15)
+        np.concatenate([shared + rng.normal(0, 0.01, shared.shape), rng.normal(0, 4, (extra, 3))]) for extra in (10, 15)
     )
     plan = bigott.align(cdist(x, x), cdist(y, y), "aa", **options).plans["a"]
     assert [side.tolist() for side in plan.unmatched()] == [list(range(60, 70)), list(range(60, 75))]

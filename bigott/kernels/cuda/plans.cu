@@ -2,8 +2,8 @@
 // Column sums go to a row of `partial` for each block, so that they do not depend on the order in which blocks run.
 
 extern "C" __global__ void weigh(float* gain, const float* plan, long long n, long long m, int relative,
-                                 const float* source_energy, const float* target_energy, float* inner, float* means,
-                                 float* squares, float* partial) {
+                                 const float* source_energy, const float* target_energy, const float* prices,
+                                 float* inner, float* means, float* squares, float* partial) {
     EACH_ROW(i, n) {
         float* g = gain + i * m;
         const float* t = plan + i * m;
@@ -13,16 +13,16 @@ extern "C" __global__ void weigh(float* gain, const float* plan, long long n, lo
             mass += t[k];
             plain += t[k] * x;
             if (relative) g[k] = x *= sqrtf(2.0f / (source_energy[i] + target_energy[k]));
-            dot += t[k] * x;
+            dot += t[k] * (x - prices[k]);
         }
         mass = reduce(mass, Sum());
         plain = reduce(plain, Sum());
         dot = reduce(dot, Sum());
         float mean = mass > 0 ? dot / mass : 0.0f;
         EACH_COLUMN(k, m) {
-            float weighted = t[k] * (g[k] - mean);
-            partial[blockIdx.x * m + k] += weighted;
-            spread += weighted * (g[k] - mean);
+            float excess = g[k] - prices[k] - mean;
+            partial[blockIdx.x * m + k] += t[k] * excess;
+            spread += t[k] * excess * excess;
         }
         spread = reduce(spread, Sum());
         if (threadIdx.x == 0) inner[i] = plain, means[i] = mean, squares[i] = spread;

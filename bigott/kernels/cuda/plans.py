@@ -11,11 +11,13 @@ from bigott.kernels.cuda.launch import blocks, launch, upload, zeros
 F = np.float32
 
 
-def weigh(gain: Any, plan: Any, source: np.ndarray, target: np.ndarray) -> tuple[float, float, np.ndarray, np.ndarray]:
+def weigh(
+    gain: Any, plan: Any, source: np.ndarray, target: np.ndarray, prices: np.ndarray
+) -> tuple[float, float, np.ndarray, np.ndarray]:
     (n, m), grid = gain.shape, blocks(len(gain))
     inner, means, squares, partial = zeros(n), zeros(n), zeros(n), zeros((grid, m))
     energies = np.int32(len(target) > 0), upload(source), upload(target)
-    launch("weigh", grid, gain, plan, n, m, *energies, inner, means, squares, partial)
+    launch("weigh", grid, gain, plan, n, m, *energies, upload(prices), inner, means, squares, partial)
     return float(inner.sum(dtype=float)), float(squares.sum(dtype=float)), means.get(), partial.sum(0).get()
 
 

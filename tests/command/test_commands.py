@@ -1,0 +1,107 @@
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bigott
+from bigott.cli import main
+from bigott.datasets import graph_pair, triplet_studies
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def command(line, status=0):
+        assert main(line.split()) == status
+        return capsys.readouterr()
+
+    return command
+
+
+@pytest.fixture
+def studies(run):
+    pair = triplet_studies(40)
+    for name, rows in ("a", pair.source), ("b", pair.target):
+        (f"{name}0" + pd.DataFrame(rows, columns=["anchor", "closer", "farther"]).astype(str)).to_csv(
+            f"{name}.csv", index=False
+        )
+    return {f"a0{item}": f"b0{partner}" for item, partner in enumerate(pair.truth)}
+
+
+def pairs(text):
+    table = pd.read_csv(io.StringIO(text), dtype=str)
+    return dict(zip(table["source"], table["target"], strict=True))
+
+
+def test_from_files_to_matches_through_stores(run, studies):
+    for name in "ab":
+        run(f"ingest {name}.csv {name}.zarr --kind triplets")
+    assert "40 x 40 x 40" in run("info a.zarr").out
+    assert "route" in run("explain a.zarr b.zarr --axes aaa").out
+    assert "converged" in run("align a.zarr b.zarr --axes aaa --out run.zarr").out
+    text = run("matches run.zarr").out
+    assert text.startswith("source,target,weight\n")
+    assert pairs(text) == studies
+    assert "40 source items matched" in run("info run.zarr").out
+    run("matches run.zarr --top 2 --out top.parquet")
+    assert pd.read_parquet("top.parquet").equals(bigott.open("run.zarr").plans["a"].top(2))
+
+
+def test_one_command_aligns_two_triplet_files_and_leaves_nothing(run, studies, tmp_path):
+    output = run("align a.csv b.csv --kind triplets")
+    assert pairs(output.out) == studies
+    assert "held out" in output.err
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.csv", "b.csv"]
+
+
+def test_layers_can_be_held_the_same(run):
+    pair = graph_pair(50, noise=0)
+    for name, graph, back in ("a", pair.source, np.arange(50)), ("b", pair.target, np.argsort(pair.truth)):
+        first, second = graph.nonzero()
+        layer = np.where(back[first] < back[second], "up", "down")
+        pd.DataFrame({"source": first, "target": second, "layer": layer}).to_csv(f"{name}.csv", index=False)
+    run("align a.csv b.csv --kind edges --same b --loss absolute --out run")
+    assert pairs(run("matches run --plan b").out) == {"up": "up", "down": "down"}
+    assert pairs(run("matches run").out) == {str(item): str(partner) for item, partner in enumerate(pair.truth)}
+
+
+def test_nothing_is_overwritten_unless_asked(run, studies):
+    line = "align a.csv b.csv --kind triplets --axes aaa --out run"
+    run(line)
+    assert "already exists" in run(line, status=1).err
+    assert "warning: The plans were still improving" in run(f"{line} --overwrite --max-iterations 1").err
+    assert "converged" in run(f"{line} --overwrite --init run").out
+    assert "never replaced" in run("align a.csv b.csv --kind triplets --out a.csv --overwrite", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("align a.csv b.csv", "kind"),
+        ("align a.csv missing.csv --kind triplets", "missing.csv"),
+        ("align a.csv b.csv --kind triplets --axes aa", "3 axes"),
+        ("align a.csv b.csv --kind triplets --loss kl", "KL loss"),
+        ("align x.zarr y.zarr --kind triplets", "x.zarr"),
+        ("matches a.csv", "not a bigott store"),
+        ("info .", "not a bigott store"),
+        ("demo .", "not empty"),
+    ],
+)
+def test_errors_are_printed_with_their_cause(run, studies, line, cause):
+    assert cause in run(line, status=1).err
+
+
+def test_the_demo_matches_its_items(run, tmp_path):
+    assert "Matched 50 of 50 items" in run("demo kept --items 50").out
+    assert bigott.open(tmp_path / "kept" / "run.zarr").plans["a"].shape == (50, 50)
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, bigott.cli as c; c._parser().format_help(); print(*{m.split('.')[0] for m in sys.modules})"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "bigott" in loaded
+    assert not {"numba", "dask", "zarr", "pandas", "scipy", "sklearn"} & set(loaded)
