@@ -25,7 +25,7 @@ from bigott.problem.checks import by_plan
 from bigott.problem.posed import FEATURES
 from bigott.solvers.barycenter import MOST_STEPS, affordable_starts, finish, starts
 from bigott.solvers.barycenter_fits import MeanFit, Member, Plans
-from bigott.solvers.barycenter_members import make_members, polytope_to
+from bigott.solvers.barycenter_members import barycenter_shape, make_members, polytope_to
 from bigott.solvers.barycenter_search import SearchFit
 from bigott.tensors.base import Tensor
 from bigott.tensors.dense import DenseTensor
@@ -106,12 +106,13 @@ def barycenter(
         if len(members) > 1 and init is None and all(member.held.tensor.size <= 2**22 for member in members):
             again = finish(fit, _aligned(members, best.tensor, loss, runtime, rng), limit or MOST_STEPS)
             best = min(best, again, key=lambda s: s.value)
-        value = search.value(best.plans, best.tensor)
+        tensor = search.means(best.plans, means.map) if fit is means else best.tensor
+        value = search.value(best.plans, tensor)
     if not best.converged:
         message = "The barycenter was still improving. To go on, pass its tensor as `init`."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return Barycenter(
-        best.tensor[:, 0] if flat else best.tensor,
+        tensor[:, 0] if flat else tensor,
         [{name: _published(plan) for name, plan in own.items()} for own in best.plans],
         max(value, 0.0) if function.built_in else value,
         "converged" if best.converged else "max_iterations",
@@ -178,9 +179,7 @@ def _loss(loss: str | Function, inputs: Sequence[Tensor]) -> Loss:
 
 def _checked_init(init: Any, fit: MeanFit, flat: bool) -> np.ndarray:
     tensor, first = tensor_of(init, "`init`"), fit.members[0]
-    shape = tuple(
-        first.held.tensor.shape[-1] if name == FEATURES else first.polytopes[name].shape[1] for name in fit.axes
-    )
+    shape = barycenter_shape(first.held.tensor, fit.axes, first.polytopes)
     if tensor.shape != (wanted := shape[:1] if flat else shape):
         raise ProblemError(f"`init` has shape {tensor.shape}, but the barycenter has shape {wanted}.")
     return tensor.to_dense().reshape(shape)

@@ -12,11 +12,11 @@ from bigott.api.barycenter import gathered
 from bigott.api.inputs import tensor_of
 from bigott.api.running import Runtime
 from bigott.errors import DataError
-from bigott.estimators.conventions import checked_clusters, generator, warn_if_unsettled
+from bigott.estimators.conventions import checked_clusters, generator
 from bigott.reading.triplets import from_triplets
 from bigott.solvers.barycenter_fits import MeanFit
-from bigott.solvers.barycenter_members import FREE
-from bigott.solvers.clusters import cluster_triplets, labels_of
+from bigott.solvers.barycenter_members import FREE, polytope_to
+from bigott.solvers.clusters_triplets import cluster_triplets, spare_clusters
 from bigott.tensors.base import Tensor
 
 
@@ -62,13 +62,12 @@ class TripletClustering(ClusterMixin, BaseEstimator):
         runtime, rng = Runtime.of(self.memory, self.client), generator(self.random_state)
         tensor = _triplets(X, y, runtime.resources.budget)
         count = checked_clusters(self.n_clusters, tensor.shape[0], "items")
-        proportions = FREE if self.proportions is None else self.proportions
-        with gathered([tensor], "aaa", {"a": count}, runtime, proportions={"a": proportions}) as members:
-            solution = cluster_triplets(MeanFit(members), rng)
-        warn_if_unsettled(solution)
-        plan = solution.plans[0]["a"]
-        self.labels_, self.ids_ = labels_of(plan), plan.source.names(np.arange(tensor.shape[0]))
-        self.barycenter_, self.proportions_ = solution.tensor, plan.target.weights / plan.target.weights.sum()
+        polytope = polytope_to(tensor, "aaa", "a", count, FREE if self.proportions is None else self.proportions)
+        sizes = {"a": spare_clusters(count, tensor.shape[0])}
+        with gathered([tensor], "aaa", sizes, runtime, proportions={"a": FREE}) as members:
+            self.labels_, self.barycenter_ = cluster_triplets(MeanFit(members), polytope, rng)
+        self.ids_ = polytope.source.names(np.arange(tensor.shape[0]))
+        self.proportions_ = np.bincount(self.labels_, minlength=count) / len(self.labels_)
         return self
 
     def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:

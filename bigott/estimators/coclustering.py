@@ -67,7 +67,9 @@ class CoClustering(BaseEstimator):
         self._check_method(tensor)
         axes = ascii_lowercase[: tensor.order]
         counts = dict(zip(axes, self._counts(tensor), strict=True))
-        sizes = {name: surplus(counts[name], length) for name, length in zip(axes, tensor.shape, strict=True)}
+        sizes = {
+            name: surplus(counts[name], length, len(axes)) for name, length in zip(axes, tensor.shape, strict=True)
+        }
         with gathered([tensor], axes, sizes, runtime, proportions=dict.fromkeys(axes, FREE)) as members:
             fit = MeanFit(members)
             if self.method in _SCALING_METHODS:
@@ -75,7 +77,7 @@ class CoClustering(BaseEstimator):
                 fit, plans = from_labels(fit, method(fit, list(counts.values()), runtime.resources.budget, rng))
                 self.barycenter_ = fit.look(plans, axes[0]).tensor
             else:
-                solution = CoClusterer(fit, counts, rng).solve()
+                solution = CoClusterer(fit, counts, runtime.resources, rng).solve()
                 warn_if_unsettled(solution)
                 plans, self.barycenter_ = solution.plans, solution.tensor
         self.labels_ = [labels_of(plan) for plan in plans[0].values()]

@@ -7,17 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bigott.gradients.gain import Gain
 from bigott.plans.base import Plan
-from bigott.plans.dense import DensePlan
-from bigott.plans.items import Items
 from bigott.plans.polytope import Polytope
+from bigott.solvers.barycenter_corners import as_gain, corner, with_matrix
 from bigott.solvers.barycenter_fits import Fit, Look, MeanFit, Plans
 from bigott.solvers.barycenter_starts import coordinates, seed_distances
 from bigott.solvers.mirror import Rule, start_dense, step_dense
 from bigott.solvers.signatures import Signatures
 from bigott.solvers.state import Logits
-from bigott.solvers.vertex import best_vertex, plan_at
 
 F = np.float32
 
@@ -73,7 +70,8 @@ def explore(fit: Fit, begun: Sequence[Mapping[str, tuple[Plan, Logits]]]) -> Pla
         for name in fit.names:
             gains = fit.look(plans, name).gains
             for member, own, track, gain in zip(fit.members, plans, tracks, gains, strict=True):
-                move = step_dense(member.polytopes[name], own[name], track[name], _as_gain(gain), Rule())
+                move = step_dense(member.polytopes[name], own[name], track[name], as_gain(gain), Rule())
+                assert isinstance(move.track, Logits)
                 own[name], track[name], sharpness = move.plan, move.track, min(sharpness, move.sharpness)
         if sharpness > _SHARP:
             break
@@ -109,13 +107,9 @@ def _trials(plans: Plans, corners: Plans, name: str, curved: bool) -> Iterator[P
     yield corners
     for share in (0.5, 0.15) if curved else ():
         yield [
-            {**own, name: _dense(own[name], old + share * (new - old))}
+            {**own, name: with_matrix(own[name], old + share * (new - old))}
             for own, (old, new) in zip(plans, pairs, strict=True)
         ]
-
-
-def _dense(like: Plan | Polytope, matrix: np.ndarray) -> Plan:
-    return DensePlan(matrix, like.source, Items(matrix.sum(0)))
 
 
 def _corners(fit: Fit, plans: Plans, name: str, look: Look) -> Plans:
@@ -123,24 +117,3 @@ def _corners(fit: Fit, plans: Plans, name: str, look: Look) -> Plans:
         {**own, name: corner(member.polytopes[name], own[name], gain)}
         for member, own, gain in zip(fit.members, plans, look.gains, strict=True)
     ]
-
-
-def corner(polytope: Polytope, plan: Plan | None, gain: np.ndarray) -> Plan:
-    """The plan with the greatest gain. Ties go to `plan`."""
-    if polytope.loose(1):
-        return labelled(polytope, gain.argmax(1))
-    if plan is None:
-        plan = _dense(polytope, np.outer(polytope.source.weights, polytope.target.weights / polytope.mass))
-    return plan_at(polytope, best_vertex(polytope, plan, _as_gain(gain), None, rounds=100).basis)
-
-
-def labelled(polytope: Polytope, labels: np.ndarray) -> Plan:
-    """The plan that sends each item whole to the barycenter's item with its label."""
-    matrix = np.zeros(polytope.shape)
-    matrix[np.arange(len(labels)), labels] = polytope.source.weights
-    return _dense(polytope, matrix)
-
-
-def _as_gain(matrix: np.ndarray) -> Gain:
-    centred = matrix - matrix.mean(1, keepdims=True)
-    return Gain(matrix.shape, (centred / (abs(centred).max() or 1.0)).astype(F))

@@ -54,10 +54,8 @@ class Member:
     def uniform_gain(self, plans: Mapping[str, Plan], name: str, losses: np.ndarray) -> np.ndarray:
         """The gain of a plan's columns if every cell of the barycenter cost `losses`, whatever it met."""
         marginals = self.marginals(plans)
-        return -sum(
-            unfold(losses, axis) @ outer([marginals[other] for other in other_axes(losses.ndim, axis)]).ravel()
-            for axis in self.axes_of(name)
-        )
+        others = {axis: [marginals[other] for other in other_axes(losses.ndim, axis)] for axis in self.axes_of(name)}
+        return -np.sum([unfold(losses, axis) @ outer(own).ravel() for axis, own in others.items()], axis=0)
 
 
 class Look(NamedTuple):
@@ -112,24 +110,21 @@ class MeanFit(Fit):
             for member, own, partial in zip(self.members, factors, sums, strict=True)
         )
         volumes = self.volumes(plans)
-        tensor, constant, slope = self._terms(totals / np.where(volumes > 0, volumes, np.inf))
+        means = totals / np.where(volumes > 0, volumes, np.inf)
+        constant, slope = self._terms(means)
         unit, gains = float(abs(slope).max()) or 1.0, []
         for (member, own), partial in zip(pairs, sums, strict=True):
             met = sum(unfold(partial[axis], 0) @ unfold(slope / unit, axis).T.astype(F) for axis in axes)
             rest = member.mass / member.polytopes[name].mass
             gains.append(met + member.uniform_gain(own, name, constant) * (rest / unit))
-        return Look(tensor, float((volumes * constant - totals * slope).sum()), gains)
+        return Look(unmapped(self.map, means), float((volumes * constant - totals * slope).sum()), gains)
 
-    def _terms(self, means: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The barycenter c, and f and h with loss(c, x) = f - h * map(x) + a function of x, in the map's units."""
-        origin, scale = self.map.origin, self.map.scale
+    def _terms(self, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The f and h with loss(c, x) = f - h * map(x) + a function of x, in the map's units, where map(c) = means."""
         if not self.map.logarithmic:
-            return origin + scale * means, means**2, 2 * means
-        return (
-            origin * np.exp(scale * means),
-            np.expm1(scale * means) * (scale * means - 1) + scale * means,
-            scale * np.exp(scale * means),
-        )
+            return means**2, 2 * means
+        logarithms = self.map.scale * means
+        return np.expm1(logarithms) * (logarithms - 1) + logarithms, self.map.scale * np.exp(logarithms)
 
     @cached_property
     def energy(self) -> float:
@@ -142,6 +137,11 @@ class MeanFit(Fit):
             [[sums]] = contract([(member.held, [replace(self.map, power=2)], weights)], [0])
             total += member.share / member.mass * _cell_sums(weights[0], sums[0], 0).sum()
         return float(total)
+
+
+def unmapped(function: Affine, results: np.ndarray) -> np.ndarray:
+    scaled = function.scale * results
+    return function.origin * np.exp(scaled) if function.logarithmic else function.origin + scaled
 
 
 def outer(vectors: Sequence[np.ndarray]) -> np.ndarray:

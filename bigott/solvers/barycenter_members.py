@@ -63,37 +63,44 @@ def make_members(
     """Inputs that are arrays, or mostly filled, are held as arrays if those fit. The others are read in chunks."""
     if not any(tensor.nnz for tensor in tensors):
         raise DataError(f"The input is empty: it has shape {tensors[0].shape} and no entry other than 0.")
-    pairs = list(zip(tensors, polytopes, strict=True))
-    chunks = [_streamed_bytes(tensor, axes, own, resources.workers) for tensor, own in pairs]
-    arrays = [_ARRAY_BYTES * tensor.size if _suits_array(tensor, resources) else math.inf for tensor in tensors]
-    plans = _PLAN_BYTES * sum(math.prod(polytope.shape) for own in polytopes for polytope in own.values())
-    needed = plans + _CELL_BYTES * math.prod(_shape(tensors[0], axes, polytopes[0])) + sum(map(min, chunks, arrays))
-    if needed > resources.budget:
-        raise BudgetError(
-            f"A barycenter of shape {_shape(tensors[0], axes, polytopes[0])} for an input of shape {tensors[0].shape} "
-            f"needs {format_bytes(int(needed))}, and the memory budget is {format_bytes(resources.budget)}. Raise "
-            "`memory`, or ask for a smaller one."
-        )
-    spare, members = int(resources.budget - needed) // len(tensors), []
-    for (tensor, own), share, streamed, dense in zip(pairs, shares, chunks, arrays, strict=True):
+    spare, members = check_room(tensors, axes, polytopes, resources) // len(tensors), []
+    for tensor, own, share in zip(tensors, polytopes, shares, strict=True):
         passes.allow(tensor, spare * 3 // 4)
-        form = "dense" if dense <= streamed + spare else "streamed"
-        members.append(Member(Held(tensor, form, passes), axes, dict(own), share))
+        fits = _array_bytes(tensor, resources) <= _streamed_bytes(tensor, axes, own, resources.workers) + spare
+        members.append(Member(Held(tensor, "dense" if fits else "streamed", passes), axes, dict(own), share))
     return members
 
 
-def _suits_array(tensor: Tensor, resources: Resources) -> bool:
+def check_room(
+    tensors: Sequence[Tensor], axes: str, polytopes: Sequence[Mapping[str, Polytope]], resources: Resources
+) -> int:
+    """The bytes that are left when each input is held in its smaller form."""
+    shape = barycenter_shape(tensors[0], axes, polytopes[0])
+    needed = _CELL_BYTES * math.prod(shape)
+    for tensor, own in zip(tensors, polytopes, strict=True):
+        needed += _PLAN_BYTES * sum(math.prod(polytope.shape) for polytope in own.values())
+        needed += int(min(_array_bytes(tensor, resources), _streamed_bytes(tensor, axes, own, resources.workers)))
+    if needed > resources.budget:
+        raise BudgetError(
+            f"A barycenter of shape {shape} for an input of shape {tensors[0].shape} needs {format_bytes(needed)}, "
+            f"and the memory budget is {format_bytes(resources.budget)}. Raise `memory`, or ask for a smaller one."
+        )
+    return resources.budget - needed
+
+
+def _array_bytes(tensor: Tensor, resources: Resources) -> float:
     local = tensor.in_memory or not resources.remote
-    return isinstance(tensor, DenseTensor) or (local and tensor.nnz >= FILLED * tensor.size)
+    suited = isinstance(tensor, DenseTensor) or (local and tensor.nnz >= FILLED * tensor.size)
+    return _ARRAY_BYTES * tensor.size if suited else math.inf
 
 
-def _shape(tensor: Tensor, axes: str, polytopes: Mapping[str, Polytope]) -> tuple[int, ...]:
+def barycenter_shape(tensor: Tensor, axes: str, polytopes: Mapping[str, Polytope]) -> tuple[int, ...]:
     return tuple(tensor.shape[-1] if name == FEATURES else polytopes[name].shape[1] for name in axes)
 
 
 def _streamed_bytes(tensor: Tensor, axes: str, polytopes: Mapping[str, Polytope], workers: int) -> int:
     """The chunks that workers have in hand, and the sums that each of them keeps."""
-    widths = [max(size, rank_for(size, len(axes)) + 1) for size in _shape(tensor, axes, polytopes)]
+    widths = [max(size, rank_for(size, len(axes)) + 1) for size in barycenter_shape(tensor, axes, polytopes)]
     widths[-2:] = [padded(max(widths[-2:]))] * 2
     sums = sum(length * math.prod(widths) // own for length, own in zip(tensor.shape, widths, strict=True))
     tasks = min(workers, len(tensor.chunk_sizes))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,9 +12,9 @@ import scipy.sparse
 from scipy.sparse import csr_array
 
 from bigott.gradients.fibers import BATCH, carried, other_axes, unfold
-from bigott.losses import Loss
+from bigott.losses import Affine, Loss
 from bigott.problem.posed import FEATURES
-from bigott.solvers.barycenter_fits import Fit, Look, Member, Plans
+from bigott.solvers.barycenter_fits import Fit, Look, Member, Plans, unmapped
 from bigott.tensors.chunk import Chunk
 
 _GRID = np.linspace(0, 1, 9)[:, None]
@@ -43,6 +43,18 @@ class SearchFit(Fit):
         """The whole objective, in float64."""
         return float(self._losses(plans, tensor.reshape(1, -1)).sum())
 
+    def means(self, plans: Plans, function: Affine) -> np.ndarray:
+        """The barycenter of `MeanFit`, in float64."""
+        volumes = self.volumes(plans)
+        totals = self._summed([partial(own.totals, function, volumes.size) for own in self._entries(plans)])
+        return unmapped(function, totals.reshape(volumes.shape) / np.where(volumes > 0, volumes, np.inf))
+
+    def _summed(self, jobs: Sequence[Callable[[Iterable[Chunk]], np.ndarray]]) -> np.ndarray:
+        """One pass over each member with its job, added up by their shares."""
+        tensors = [member.held.tensor for member in self.members]
+        sums = zip(self.members, self.members[0].held.passes.run(list(zip(tensors, jobs, strict=True))), strict=True)
+        return np.sum([member.share / member.mass * sum(parts) for member, parts in sums], axis=0)
+
     def _search(self, plans: Plans) -> np.ndarray:
         shape = self.volumes(plans).shape
         cells = np.arange(math.prod(shape))
@@ -60,10 +72,8 @@ class SearchFit(Fit):
     def _losses(self, plans: Plans, trials: np.ndarray) -> np.ndarray:
         """What each cell would add to the objective, with each row of `trials` as the flattened barycenter."""
         entries = self._entries(plans)
-        jobs = [(m.held.tensor, partial(own.losses, trials)) for m, own in zip(self.members, entries, strict=True)]
-        sums = zip(self.members, self.members[0].held.passes.run(jobs), strict=True)
         apart = self.volumes(plans).ravel() * self.loss(trials, entries[0].origin)
-        return apart + sum(member.share / member.mass * sum(parts) for member, parts in sums)
+        return apart + self._summed([partial(own.losses, trials) for own in entries])
 
     def _entries(self, plans: Plans) -> list[_Entries]:
         origin, made = np.clip([0.0], *self.span), []
@@ -95,6 +105,12 @@ class _Entries:
                     for owners, images, mass in carried(entries.indices[axes], plans, slice(None)):
                         cells = np.ravel_multi_index(tuple(images), [plan.shape[1] for plan in plans])
                         yield entries[owners], cells, mass
+
+    def totals(self, function: Affine, size: int, chunks: Iterable[Chunk]) -> np.ndarray:
+        sums = np.zeros(size)
+        for entries, cells, mass in self._carried(chunks, list(range(len(self.plans))), 1):
+            sums += np.bincount(cells, function(entries.values.astype(float)) * mass, size)
+        return sums
 
     def losses(self, trials: np.ndarray, chunks: Iterable[Chunk]) -> np.ndarray:
         sums, apart = np.zeros(trials.shape), self.loss(trials, self.origin)

@@ -9,7 +9,7 @@ import numpy as np
 
 from bigott.plans.base import Plan
 from bigott.plans.items import Items
-from bigott.solvers.barycenter import Solution, affordable_starts, finish, labelled, starts
+from bigott.solvers.barycenter_corners import labelled
 from bigott.solvers.barycenter_fits import MeanFit, Plans
 
 
@@ -32,7 +32,3 @@ def from_labels(fit: MeanFit, labels: Sequence[np.ndarray]) -> tuple[MeanFit, Pl
     named = dict(zip(fit.names, labels, strict=True))
     fit = with_sizes(fit, {name: int(own.max()) + 1 for name, own in named.items()})
     return fit, [{name: labelled(fit.members[0].polytopes[name], own) for name, own in named.items()}]
-
-
-def cluster_triplets(fit: MeanFit, rng: np.random.Generator) -> Solution:
-    return min((finish(fit, plans) for plans in starts(fit, affordable_starts(fit, 4), rng)), key=lambda s: s.value)

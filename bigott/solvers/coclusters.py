@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
+from bigott.gradients.choice import Resources
 from bigott.gradients.fibers import along, other_axes, unfold
 from bigott.solvers.barycenter import Solution, affordable_starts, finish
 from bigott.solvers.barycenter_fits import MeanFit, outer
+from bigott.solvers.barycenter_members import check_room
 from bigott.solvers.barycenter_starts import coordinates, seed_distances
 from bigott.solvers.clusters import from_labels, labels_of, with_sizes
 
@@ -23,9 +25,9 @@ _MOST_STARTS = 3
 _ROUGH_STEPS = 2
 
 
-def surplus(count: int | None, length: int) -> int:
+def surplus(count: int | None, length: int, order: int) -> int:
     """How many clusters an axis starts with."""
-    return min(length, _FIRST_GUESS if count is None else 2 * count + 2)
+    return min(length, min(_FIRST_GUESS, int(2 ** (15 / order))) if count is None else 2 * count + 2)
 
 
 class _Blocks(NamedTuple):
@@ -65,9 +67,9 @@ class _Blocks(NamedTuple):
 
 
 class CoClusterer:
-    def __init__(self, fit: MeanFit, counts: Counts, rng: np.random.Generator) -> None:
+    def __init__(self, fit: MeanFit, counts: Counts, resources: Resources, rng: np.random.Generator) -> None:
         """The plans of `fit` have `surplus` columns."""
-        self._fit, self._counts, self._rng = fit, counts, rng
+        self._fit, self._counts, self._resources, self._rng = fit, counts, resources, rng
         self._floor = 1e-6 * fit.energy
         """Residuals below this are rounding error."""
 
@@ -84,7 +86,8 @@ class CoClusterer:
             }
             if not crowded or best.tensor.size > 2**12:
                 return best
-            fit = with_sizes(fit, crowded)
+            (member,) = (fit := with_sizes(fit, crowded)).members
+            check_room([member.held.tensor], fit.axes, [member.polytopes], self._resources)
 
     def _attempt(self, fit: MeanFit, points: Mapping[str, np.ndarray]) -> Solution:
         polytopes = fit.members[0].polytopes
