@@ -91,4 +91,5 @@ class Result:
     def __repr__(self) -> str:
         error = f" +- {self.standard_error:.2g}" if self.standard_error else ""
         plans = ", ".join("{} {:,} x {:,}".format(name, *plan.shape) for name, plan in self.plans.items())
+        plans += f". {self.held_out}" if self.held_out else ""
         return f"<Result: value {self.value:.6g}{error}, {self.status} after {len(self.records)} steps; plans {plans}>"

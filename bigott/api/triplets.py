@@ -23,6 +23,7 @@ from bigott.result import Result
 from bigott.solvers.triplets.pipeline import Pipeline
 from bigott.solvers.triplets.repeats import plain_total
 from bigott.solvers.triplets.room import Room
+from bigott.solvers.triplets.views import without_absentees
 from bigott.tensors.base import Tensor
 
 _PATIENCE = 30.0
@@ -54,18 +55,28 @@ def align_triplets(
     rng = np.random.default_rng(checked_count(seed, "seed", 0))
     runtime = Runtime.of(memory, client)
     tensors = [_triplets(data, side) for data, side in zip((source, target), SIDES, strict=True)]
-    # The smaller study goes first, since each of its items gets a partner.
-    order = slice(None, None, 1 if tensors[0].shape <= tensors[1].shape else -1)
-    room = Room.of(tensors[order], runtime.resources)
     with runtime.passes(tensors) as passes, progress_bar("aligning", progress, unit=" steps") as bar:
-        found = Pipeline(passes, room, rng, partial(_advance, bar)).align(tensors[order])
+        studies, positions = zip(*(without_absentees(tensor, passes) for tensor in tensors), strict=True)
+        # The smaller study goes first, since each of its items gets a partner.
+        order = slice(None, None, 1 if studies[0].shape <= studies[1].shape else -1)
+        room = Room.of(studies[order], runtime.resources)
+        found = Pipeline(passes, room, rng, partial(_advance, bar)).align(studies[order])
         rows, columns = [np.arange(len(found.partners)), found.partners][order]
-        plans = {"a": _plan(tensors, rows, columns, found.confidence)}
         passes.close()
-        total = plain_total(tensors, room.plain, passes, fixed=plans, literal=True)
+        fixed = {"a": _plan(studies, rows, columns, found.confidence)}
+        total = plain_total(studies, room.plain, passes, fixed=fixed, literal=True)
         _, value, error = total.score(total.problem.fixed, rng, _PATIENCE)
-    status, (first, second) = "converged" if found.settled else "max_iterations", found.points[order]
+    plans = {"a": _plan(tensors, positions[0][rows], positions[1][columns], found.confidence)}
+    first, second = map(_placed, found.points[order], positions, tensors)
+    status = "converged" if found.settled else "max_iterations"
     return Result(plans, value, error, status, found.records, held_out=found.held_out, embeddings=(first, second))
+
+
+def _placed(points: np.ndarray, positions: np.ndarray, tensor: Tensor) -> np.ndarray:
+    """A point for every item. Those that are in no answer lie at the centre."""
+    placed = np.zeros((tensor.shape[0], points.shape[1]))
+    placed[positions] = points
+    return placed
 
 
 def _advance(bar: Any, stage: str) -> None:

@@ -101,12 +101,12 @@ def margins(points: np.ndarray, indices: np.ndarray) -> np.ndarray:
 
 
 def add_gradient(
-    points: np.ndarray, indices: np.ndarray, votes: np.ndarray, lapse: float, gradient: np.ndarray
+    points: np.ndarray, indices: np.ndarray, votes: np.ndarray, vote: float, lapse: float, gradient: np.ndarray
 ) -> float:
-    """Minus the log likelihood of the votes for j, less those for k. Its gradient is added to `gradient`."""
+    """Minus the log likelihood of `votes` for j, of which `vote` make one answer. Adds its gradient to `gradient`."""
     loss, buffers = 0.0, np.empty((3, _BLOCK), F)
     for first in range(0, len(votes), _BLOCK):
-        block = votes[first : first + _BLOCK]
+        block = (votes[first : first + _BLOCK] / vote).astype(F, copy=False)
         near, far, chances = buffers[:, : len(block)]
         _distances(points, indices, first, near, far)
         _link(near, far, block, F(lapse), chances)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from bigott.tensors.chunk import Chunk
 F = np.float32
 
 _FIRST_PENALTY = 1.0
-_DIMENSIONS = 24, 20, 16, 12, 10, 8, 6, 5, 4, 3, 2, 1
+_DIMENSIONS = 32, 24, 20, 16, 12, 10, 8, 6, 5, 4, 3, 2, 1
 _MOST_STAGES = 8
 _LAPSES = 0.005, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4
 _STEPS = 40
@@ -63,27 +63,38 @@ class Embedder:
     report: Callable[[str], None]
 
     def on_sample(self) -> Embedding:
-        """Spare dimensions let points pass each other, so the fit starts wide and is cut down."""
-        start = self._widened(Embedding(np.zeros((self.study.items, 0), F), 0), WIDTH)
-        best, widest = self._cut(self._relaxed(self._fitted(start), 1)), min(self.most_dimensions, self.study.items / 3)
-        while best.dimensions == best.points.shape[1] <= widest / 2:
-            wider = self._fitted(self._widened(best, 2 * best.dimensions))
-            if best.behind(wider) < 1:
-                break
-            best, worth = self._cut(wider), wider.fit > (1 + _WORTH_WIDENING) * best.fit
-            if not worth:
-                break
-        return self._relaxed(best, _MOST_STAGES)
+        return self._from_nothing(None)
 
     def on_all(self, start: Embedding, passes: Passes) -> Embedding:
-        """Go on with the answers that are not in the sample, if there are any."""
-        if self.study.training is self.study.sample or start.fit < _NOTICEABLE:
+        """Go on with the training answers that are not in the sample, which may bear out more dimensions."""
+        if self.study.training is self.study.sample:
             return start
-        return self._relaxed(self._fitted(start, passes), _MOST_STAGES, passes)
+        if start.fit < _NOTICEABLE:
+            return self._from_nothing(passes) if self.study.thinly_sampled else start
+        best = self._fitted(start, passes)
+        for dimensions in (number for number in _DIMENSIONS[::-1] if start.dimensions < number <= self.most_dimensions):
+            wider = self._fitted(self._widened(best, dimensions), passes)
+            if best.behind(wider) < 2:
+                break
+            best = wider
+        return self._relaxed(best, _MOST_STAGES, passes)
 
     def on_whole(self, start: Embedding, passes: Passes) -> Embedding:
         """Take in the held-out answers too, once they have made their choices."""
         return self._descended(start, self.study.whole, passes)
+
+    def _from_nothing(self, passes: Passes | None) -> Embedding:
+        """Spare dimensions let points pass each other, so the fit starts wide and is cut down."""
+        start = self._fitted(self._widened(Embedding(np.zeros((self.study.items, 0), F), 0), WIDTH), passes)
+        best = self._cut(self._relaxed(start, 1, passes), passes)
+        while best.dimensions == best.points.shape[1] <= min(self.most_dimensions, self.study.items / 3) / 2:
+            wider = self._fitted(self._widened(best, 2 * best.dimensions), passes)
+            if best.behind(wider) < 1:
+                break
+            best, worth = self._cut(wider, passes), wider.fit > (1 + _WORTH_WIDENING) * best.fit
+            if not worth:
+                break
+        return self._relaxed(best, _MOST_STAGES, passes)
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -91,12 +102,13 @@ class Embedder:
         parts = (np.bincount(chunk.indices.ravel(), minlength=self.study.items) for chunk in self.study.sample.chunks())
         return sum(parts, np.zeros(self.study.items))
 
-    def _widened(self, start: Embedding, width: int) -> Embedding:
-        points = self.rng.standard_normal((self.study.items, width), F) * F(0.2)
+    def _widened(self, start: Embedding, dimensions: int) -> Embedding:
+        size = max(0.2, 0.1 * float(start.coordinates[:, -1].std())) if start.dimensions else 0.2
+        points = self.rng.standard_normal((self.study.items, dimensions), F) * F(size)
         points[:, : start.dimensions] = start.coordinates
-        return start._replace(points=points, dimensions=width)
+        return start._replace(points=padded_points(points), dimensions=dimensions)
 
-    def _relaxed(self, best: Embedding, stages: int, passes: Passes | None = None) -> Embedding:
+    def _relaxed(self, best: Embedding, stages: int, passes: Passes | None) -> Embedding:
         """Weaken the prior, which sharpens the predictions, for as long as they get better."""
         for _ in range(stages):
             growth = min(max(best.scale, 1.4), 2.5)
@@ -107,31 +119,32 @@ class Embedder:
                 break
         return best
 
-    def _fitted(self, start: Embedding, passes: Passes | None = None) -> Embedding:
+    def _fitted(self, start: Embedding, passes: Passes | None) -> Embedding:
         """Fit the sample, or with `passes` all training answers."""
-        answers = self.study.training if passes else self.study.sample
-        return self._judged(self._descended(start, answers, passes or Passes()))
+        if passes is None:
+            return self._judged(self._descended(start, self.study.sample, Passes()))
+        # Taking the held-out answers' part off again is cheaper than filtering every chunk in every pass.
+        return self._judged(self._descended(start, self.study.whole, passes, [self.study.held_out]))
 
-    def _descended(self, start: Embedding, answers: Tensor, passes: Passes) -> Embedding:
+    def _descended(self, start: Embedding, answers: Tensor, passes: Passes, less: Sequence[Chunk] = ()) -> Embedding:
         def loss(points: np.ndarray) -> tuple[float, np.ndarray]:
             self.report("embedding")
-            job = answers, partial(_likelihood, points, start.lapse, self.study.vote)
-            losses, gradients = zip(*passes.run([job])[0], strict=True)
-            prior = F(start.penalty) * points
-            return sum(losses) + 0.5 * float(np.vdot(prior, points)), sum(gradients, prior)
+            likelihood = partial(_likelihood, points, start.lapse, self.study.vote)
+            losses, gradients = zip(*passes.run([(answers, likelihood)])[0], strict=True)
+            (excess, slope), prior = likelihood(less), F(start.penalty) * points
+            return sum(losses) - excess + 0.5 * float(np.vdot(prior, points)), sum(gradients, prior - slope)
 
         answered = self.counts * (answers.nnz / self.study.sample.nnz)
         scales = (1 / (start.penalty + 0.02 * answered)).astype(F)[:, None]
         points = minimise(loss, start.points, scales, _STEPS, _TOLERANCE * len(scales) * start.dimensions)
         return start._replace(points=_principal(points, start.dimensions))
 
-    def _cut(self, wide: Embedding) -> Embedding:
+    def _cut(self, wide: Embedding, passes: Passes | None) -> Embedding:
         """Drop the last axes and fit again until that clearly harms. Keep the fewest that are about as good as any."""
         best = trial = kept = wide
         for dimensions in (number for number in _DIMENSIONS if number < wide.dimensions):
-            trial = self._fitted(
-                trial._replace(points=padded_points(trial.points[:, :dimensions]), dimensions=dimensions)
-            )
+            points = padded_points(trial.points[:, :dimensions])
+            trial = self._fitted(trial._replace(points=points, dimensions=dimensions), passes)
             best = trial if trial.fit > best.fit else best
             if trial.behind(best) > 3:
                 break
@@ -161,7 +174,7 @@ class Embedder:
 def _likelihood(points: np.ndarray, lapse: float, vote: float, chunks: Iterable[Chunk]) -> tuple[float, np.ndarray]:
     loss, gradient = 0.0, np.zeros_like(points)
     for chunk in chunks:
-        loss += add_gradient(points, chunk.indices, (chunk.values / vote).astype(F, copy=False), lapse, gradient)
+        loss += add_gradient(points, chunk.indices, chunk.values, vote, lapse, gradient)
     return loss, gradient
 
 

@@ -61,7 +61,7 @@ class Pipeline:
             partners, chances = swapped(belief, partners, sides, self.passes)
         # A pair can be no surer than the alignment as a whole.
         confidence = np.minimum(chances, 1.0) * ndtr(verdict.strength - SIGNIFICANT + 1)
-        points = [cloud.points.astype(float) for cloud in belief.given]
+        points = [cloud.points for cloud in belief.given]
         return Alignment(partners, confidence, points, verdict.held_out, outcome.settled, records)
 
     def _embedded(self, embedders: Sequence[Embedder]) -> tuple[Side, Side]:
@@ -69,12 +69,16 @@ class Pipeline:
         parts = over_rows(lambda some: [embedder.on_sample() for embedder in embedders[some]], 2, work)
         sides = []
         for embedder, start in zip(embedders, (start for part in parts for start in part), strict=True):
-            self.passes.allow(embedder.study.training, self.room.cache)
+            self._cache(embedder.study, self.room.cache)
             embedding = embedder.on_all(start, self.passes)
-            self.passes.close()
-            self.passes.allow(embedder.study.training, 0)
+            self._cache(embedder.study, 0)
             sides.append(Side(embedder.study, embedding, Cloud.of(embedder.study, embedding)))
         return sides[0], sides[1]
+
+    def _cache(self, study: Study, size: int) -> None:
+        """An allowance holds only for shares that are made after it."""
+        self.passes.close()
+        self.passes.allow(study.whole, size)
 
     def _searched(self, sides: tuple[Side, Side]) -> tuple[Outcome, tuple[Record, ...]]:
         studies = [side.study for side in sides]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,8 +18,8 @@ from bigott.solvers.triplets.studies import held_count, sample_count
 from bigott.tensors.base import Tensor
 
 _DIMENSIONS = 32, 16, WIDTH
-_SAMPLED_BYTES = 48
-"""For each answer in memory, with its working copies."""
+_SAMPLED_BYTES = 32
+"""For each answer in memory, with a working copy."""
 _HELD_BYTES = 200
 _LEAST_SAMPLED = 2**16
 
@@ -38,21 +39,23 @@ class Room(NamedTuple):
         """Raises a `BudgetError` now if a later stage would not fit."""
         budget, items = resources.budget, sum(tensor.shape[0] for tensor in tensors)
         dimensions = next((size for size in _DIMENSIONS if items * _item_bytes(size) <= budget // 8), WIDTH)
-        sampled = min(max(map(sample_count, tensors)), max(budget // (8 * _SAMPLED_BYTES), _LEAST_SAMPLED))
-        own = items * _item_bytes(dimensions) + _HELD_BYTES * sum(map(held_count, tensors))
-        own += _SAMPLED_BYTES * sum(min(sampled, sample_count(tensor)) for tensor in tensors)
-        plain, problem = replace(resources, budget=budget - own), make_problem([Term(tensors[0], tensors[1], "aaa")])
-        try:
-            (strategy,) = choose_strategies(problem, plain, Wishes())
-        except BudgetError as error:
-            sizes = " and ".join(f"{tensor.shape[0]:,}" for tensor in tensors)
-            raise BudgetError(
-                f"The memory budget of {format_bytes(budget)} is too small for studies of {sizes} items: their "
-                f"embeddings take {format_bytes(own)}, and too little is left for plans and chunks. Raise `memory`."
-            ) from error
-        return cls(dimensions, sampled, strategy.cache if strategy.form == "streamed" else plain.budget // 8, plain)
+        fixed = items * _item_bytes(dimensions) + _HELD_BYTES * sum(map(held_count, tensors))
+        problem = make_problem([Term(tensors[0], tensors[1], "aaa")])
+        for share in 1 / 8, 1 / 32, 0:
+            sampled = max(int(share * budget / _SAMPLED_BYTES), _LEAST_SAMPLED)
+            own = fixed + _SAMPLED_BYTES * sum(min(sampled, sample_count(tensor)) for tensor in tensors)
+            plain = replace(resources, budget=budget - own)
+            with suppress(BudgetError):
+                (strategy,) = choose_strategies(problem, plain, Wishes())
+                cache = strategy.cache if strategy.form == "streamed" else plain.budget // 8
+                return cls(dimensions, sampled, cache, plain)
+        raise BudgetError(
+            f"The memory budget of {format_bytes(budget)} is too small for studies of {tensors[0].shape[0]:,} and "
+            f"{tensors[1].shape[0]:,} items: their embeddings take {format_bytes(own)}, and too little is left for "
+            "plans and chunks. Raise `memory`."
+        )
 
 
 def _item_bytes(dimensions: int) -> int:
-    """Several covariances in as many frames, the optimiser's vectors, and the candidates of a few beliefs."""
-    return 20 * dimensions**2 + 80 * dimensions + 600
+    """A covariance in several frames and the candidates of a few beliefs, which is more than the optimiser takes."""
+    return 20 * dimensions**2 + 400

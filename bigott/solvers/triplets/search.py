@@ -120,6 +120,6 @@ def settled(belief: Belief, report: Callable[[str], None]) -> tuple[Belief, bool
 
 
 def fused(belief: Belief, repeats: Repeats, weight: float) -> tuple[Belief, bool]:
-    """One step on the geometry and the repeated questions together, and whether it changed next to nothing."""
+    """One step on the geometry and the repeated questions together, and whether nothing is left to change."""
     moved = belief.updated(partial(repeats.evidence, belief, weight))
-    return moved, moved.change_from(belief) < _SETTLED
+    return moved, min(moved.change_from(belief), 1 - float(moved.likeliest[1].mean())) < _SETTLED

@@ -2,60 +2,22 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from bigott.execution.passes import Passes
-from bigott.tensors.base import Tensor, ValueSummary
+from bigott.solvers.triplets.views import Subset
+from bigott.tensors.base import Tensor
 from bigott.tensors.chunk import Chunk, concatenate
 from bigott.tensors.memory import SparseTensor
-
-F = np.float32
 
 _HELD_SHARE = 0.15
 _HELD_ENOUGH = 15_000
 """Beyond this many held-out answers, or three for each item, more would not change a choice."""
 _SAMPLE_ENOUGH = 2**19
 _SAMPLE_PER_ITEM = 80
-
-
-class Subset(Tensor):
-    """The entries of a tensor that have, or with `others` that lack, the given sorted numbers."""
-
-    def __init__(self, whole: Tensor, numbers: np.ndarray, others: bool = False) -> None:
-        self.shape, self.antisymmetric, self.in_memory = whole.shape, whole.antisymmetric, whole.in_memory
-        self.kind, self.axes = whole.kind, whole.axes
-        self._whole, self._others = whole, others
-        starts = np.cumsum([0, *whole.chunk_sizes])
-        parts = np.split(numbers, np.searchsorted(numbers, starts[1:-1]))
-        self._numbers = [(part - start).astype(np.int32) for part, start in zip(parts, starts, strict=False)]
-
-    @property
-    def chunk_sizes(self) -> tuple[int, ...]:
-        pairs = zip(self._whole.chunk_sizes, map(len, self._numbers), strict=True)
-        return tuple(size - listed if self._others else listed for size, listed in pairs)
-
-    @property
-    def summary(self) -> ValueSummary:
-        return self._whole.summary
-
-    @cached_property
-    def fingerprint(self) -> str:
-        head = repr((self._whole.fingerprint, self.chunk_sizes, self._others)).encode()
-        return hashlib.sha256(head + np.concatenate(self._numbers).tobytes()).hexdigest()
-
-    def chunk(self, number: int) -> Chunk:
-        chunk = self._whole.chunk(number)
-        kept = np.full(len(chunk), self._others)
-        kept[self._numbers[number]] = not self._others
-        return Chunk(np.compress(kept, chunk.indices, axis=1), chunk.values[kept])
-
-    def ids(self, axis: int) -> np.ndarray | None:
-        return self._whole.ids(axis)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +39,11 @@ class Study:
     @property
     def held_share(self) -> float:
         return len(self.held_out) / sum(self.whole.chunk_sizes)
+
+    @property
+    def thinly_sampled(self) -> bool:
+        """Whether the budget left the sample too small to show what the other answers may."""
+        return 2 * sum(self.sample.chunk_sizes) < sample_count(self.whole)
 
     @classmethod
     def of(cls, whole: Tensor, passes: Passes, most_sampled: int, rng: np.random.Generator) -> Study:

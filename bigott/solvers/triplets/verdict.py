@@ -26,7 +26,7 @@ from bigott.tensors.chunk import Chunk
 from bigott.tensors.sorting import fold_triplets
 
 F = np.float32
-SIGNIFICANT = 4.0
+SIGNIFICANT = 3.5
 """Standard errors by which a count must exceed chance."""
 _SEARCH = 1.5
 """Choosing partners with the frame brings points closer by this many times the share of coordinates that it fits."""
@@ -141,7 +141,7 @@ class Judge:
         for side, other, to, where in zip(self.sides, asked, carriers, points, strict=True):
             answers = side.study.held_out
             questions, turned = fold_triplets(*to[answers.indices])
-            jobs.append((other.study.training, partial(_votes, questions, other.study.items)))
+            jobs.append((other.study.whole, partial(_votes, questions, other.study.items)))
             signs.append(np.sign(answers.values) * turned / other.study.vote)
             log_odds.append(np.sign(answers.values) * other.log_odds(where, answers.indices))
         votes = [sign * sum(parts) for sign, parts in zip(signs, self.passes.run(jobs), strict=True)]
