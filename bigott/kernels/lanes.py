@@ -114,6 +114,18 @@ def largest(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = arguments[0]
+        for half in 4, 2, 1:
+            turned = ir.Constant(ir.VectorType(_INT, WIDTH), [(lane + half) % WIDTH for lane in range(WIDTH)])
+            vector = builder.fadd(vector, builder.shuffle_vector(vector, vector, turned))
+        return builder.extract_element(vector, _INT(0))
+
+    return types.float32(lanes), generate
+
+
+@intrinsic
 def float_from_bits(_: Any, bits: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], ir.FloatType())

@@ -11,10 +11,13 @@ from scipy.sparse import csr_array
 from bigott.execution.threads import over_rows
 from bigott.kernels.compiler import inline, kernel
 from bigott.kernels.cuda import plans as cuda
+from bigott.kernels.lanes import WIDTH, largest, load, maximum, multiply, multiply_add, padded, splat, subtract, total
 from bigott.kernels.placement import on_gpu
 
 F = np.float32
 _BLOCK = 2**20
+_CLOSED = -1e30
+_PAST_TWO = (np.arange(WIDTH) >= 2).astype(F)
 Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
@@ -63,17 +66,23 @@ def select(
     product: tuple[csr_array, csr_array] | None = None,
     bonus: csr_array | None = None,
 ) -> Selection:
-    """The `count` best columns in each row of a gain: the sum of a sparse `product` and of rows that `dense` makes."""
+    """The `count` best columns in each row of a gain: the sum of a sparse `product` and of rows that `dense` makes.
+
+    `bonus` must list no pair twice.
+    """
     n, m = len(ranking.source_signature), len(ranking.bias)
     left, right, extra = (_arrays(matrix, n) for matrix in (*(product or (None, None)), bonus))
     out = Selection(np.full((n, count), -1, np.int32), np.zeros((n, count), F), np.zeros_like(extra[2]), np.zeros(n, F))
     height = max(_BLOCK // m, 16) if dense else n
+    source = _records(ranking.source_energy, 0.0, ranking.source_signature)
+    # Finite, because it is multiplied by 0 to leave it out of distances.
+    target = _records(ranking.target_energy, np.maximum(ranking.bias, F(_CLOSED)), ranking.target_signature)
 
     def fill(rows: slice) -> None:
         for start in range(rows.start, rows.stop, height):
             stop = min(start + height, rows.stop)
-            block = np.ascontiguousarray(dense(slice(start, stop)), F) if dense else np.empty((0, m), F)
-            _select(start, stop, block, left, right, extra, ranking, out)
+            block = np.ascontiguousarray(dense(slice(start, stop)), F) if dense else np.empty((stop - start, 0), F)
+            _select(start, block, (left, right), extra, F(ranking.step), (source, target), out)
 
     over_rows(fill, n, 8 * n * m if dense else 100 * len(left[1]))
     return out
@@ -86,53 +95,98 @@ def heaviest(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     return select(Ranking.plain(len(matrix), np.zeros(matrix.shape[1])), count, dense=matrix.__getitem__)[:2]
 
 
+def _records(energy: np.ndarray, bias: np.ndarray | float, signature: np.ndarray) -> np.ndarray:
+    """All that ranking reads about an item, side by side: in large problems each look-up misses the cache."""
+    width = padded(signature.shape[1] + 2) if signature.shape[1] else 2
+    records = np.zeros((len(signature), width), F)
+    records[:, 0], records[:, 1], records[:, 2 : 2 + signature.shape[1]] = energy if len(energy) else 1, bias, signature
+    return records
+
+
 @kernel
 def _select(
     start: int,
-    stop: int,
     block: np.ndarray,
-    left: Arrays,
-    right: Arrays,
+    products: tuple[Arrays, Arrays],
     bonus: Arrays,
-    ranking: Ranking,
+    step: np.float32,
+    records: tuple[np.ndarray, np.ndarray],
     out: Selection,
 ) -> None:
-    """Fill rows `start` to `stop` of `out` from the gain block + left @ right, without forming that product."""
-    step, bias, source_energy, target_energy, source_signature, target_signature = ranking
-    m, count = len(bias), out.columns.shape[1]
-    gain, extra = np.zeros(m, F), np.zeros(m, F)
-    stamp, touched, ranks = np.full(m, -1, np.int32), np.arange(m + 1).astype(np.int32), np.empty(count, F)
-    for i in range(start, stop):
-        size = 0
-        if len(block):
+    """Fill the rows of `out` from `start` on from the gain block + left @ right, without forming that product."""
+    (left, right), (source, target) = products, records
+    m, count, dense = len(target), out.columns.shape[1], block.shape[1] > 0
+    gain, scores, ranks = np.zeros(m, F), np.empty((2, m), F), np.empty(count, F)
+    stamp, touched = np.full(m, -1, np.int32), np.arange(m + 1).astype(np.int32)
+    for i in range(start, start + len(block)):
+        size, listed = 0, range(bonus[0][i], bonus[0][i + 1])
+        if dense:
             row, size = block[i - start], m
             for k in range(m):
                 gain[k], stamp[k] = row[k], i
+        for a in listed:
+            size = _visit(bonus[1][a], i, stamp, touched, size)
         for a in range(left[0][i], left[0][i + 1]):
             fiber, x = left[1][a], left[2][a]
             for b in range(right[0][fiber], right[0][fiber + 1]):
                 size = _visit(right[1][np.uint64(b)], i, stamp, touched, size)
                 gain[np.uint32(right[1][np.uint64(b)])] += x * right[2][np.uint64(b)]
-        for a in range(bonus[0][i], bonus[0][i + 1]):
-            size = _visit(bonus[1][a], i, stamp, touched, size)
+        for a in listed:
             out.listed[a] = gain[bonus[1][a]]
-            extra[bonus[1][a]] += bonus[2][a]
-        ranks[:] = -np.inf
-        worst, floor = F(-np.inf if count else np.inf), F(np.inf if len(block) else 0)
+        if dense:
+            out.floor[i] = _least(gain)
+        _score(touched[:size], gain, step, source, i, target, scores)
+        for a in listed:
+            # The pairs with a bonus were visited first, in their order.
+            t = bonus[1][a] if dense else a - bonus[0][i]
+            scores[0, t] += bonus[2][a]
+            scores[1, t] += bonus[2][a]
+        ranks[:] = _CLOSED / 2
+        worst = F(_CLOSED / 2 if count else np.inf)
         for t in range(size):
-            c = np.uint32(touched[t])
-            evidence = F(step) * gain[c]
-            if len(block) and gain[c] < floor:
-                floor = gain[c]
-            if len(target_energy):
-                evidence *= np.sqrt(F(2) / (source_energy[i] + target_energy[c]))
-            evidence += extra[c]
-            gain[c] = extra[c] = 0
-            if evidence + bias[c] > worst:
-                rank = evidence + bias[c] - _distance(source_signature, i, target_signature, c)
-                if rank > worst:
-                    worst = _insert(ranks, out.columns, out.evidence, i, rank, c, evidence)
-        out.floor[i] = floor
+            if scores[1, t] > worst:
+                worst = _insert(ranks, out.columns, out.evidence, i, scores[1, t], touched[t], scores[0, t])
+
+
+@inline
+def _least(values: np.ndarray) -> np.float32:
+    whole, lanes = len(values) - len(values) % WIDTH, splat(-values[0])
+    for k in range(0, whole, WIDTH):
+        lanes = maximum(lanes, subtract(splat(0), load(values, k)))
+    least = -largest(lanes)
+    for k in range(whole, len(values)):
+        least = min(least, values[k])
+    return least
+
+
+@inline
+def _score(
+    columns: np.ndarray,
+    gain: np.ndarray,
+    step: np.float32,
+    source: np.ndarray,
+    i: int,
+    target: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """The evidence and the rank of each of `columns`, whose gains are cleared. No branch stops misses overlapping."""
+    width, energy = target.shape[1], source[i, 0]
+    if width == 2:
+        for t in range(len(columns)):
+            c = np.uint32(columns[t])
+            scores[0, t], gain[c] = step * gain[c] * np.sqrt(F(2) / (energy + target[c, 0])), 0
+            scores[1, t] = scores[0, t] + target[c, 1]
+        return
+    mask = load(_PAST_TWO, 0)
+    for t in range(len(columns)):
+        c = np.uint32(columns[t])
+        gap = multiply(mask, subtract(load(source, i * width), load(target, c * width)))
+        squares = multiply(gap, gap)
+        for lane in range(WIDTH, width, WIDTH):
+            gap = subtract(load(source, i * width + lane), load(target, c * width + lane))
+            squares = multiply_add(gap, gap, squares)
+        scores[0, t], gain[c] = step * gain[c] * np.sqrt(F(2) / (energy + target[c, 0])), 0
+        scores[1, t] = scores[0, t] + target[c, 1] - np.sqrt(total(squares))
 
 
 @inline
@@ -154,7 +208,7 @@ def _distance(source: np.ndarray, i: int, target: np.ndarray, k: int | np.uint32
 
 @inline
 def _insert(
-    ranks: np.ndarray, columns: np.ndarray, values: np.ndarray, i: int, rank: float, column: np.uint32, value: float
+    ranks: np.ndarray, columns: np.ndarray, values: np.ndarray, i: int, rank: float, column: int, value: float
 ) -> np.float32:
     at = len(ranks) - 1
     while at > 0 and ranks[at - 1] < rank:

@@ -50,7 +50,7 @@ def make_polytope(
     if polytope.known is not None and polytope.known.sum() > (polytope.share or 1) * polytope.mass * (1 + 1e-9):
         raise ProblemError(f"The known pairs of plan {name!r} hold more than mass={mass}.")
     if barred is not None and polytope.balanced:
-        polytope.complete(np.empty(0, int), np.empty(0, int), np.empty(0))  # Refuses at once if no plan is left.
+        polytope.any()  # Refuses at once if no plan is left.
     return polytope
 
 

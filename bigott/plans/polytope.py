@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -179,6 +180,20 @@ class Polytope:
                 )
             width, needy = 8 * width, (np.flatnonzero(short[:n]), np.flatnonzero(short[n:]))
 
+    def _topped_up(self, free: csr_array) -> Plan:
+        """Complete a soft plan around the forbidden pairs, giving up as little of it as leaves room for that."""
+        for kept in 0.9999, 0.999, 0.99, 0.9, 0.5:
+            p, q = (weights - kept * free.sum(1 - side) for side, weights in enumerate(self.free))
+            with suppress(ProblemError):
+                return self.plan(
+                    kept * free + Polytope(self.name, Items(p), Items(q), None, self.forbidden).any().matrix
+                )
+        return self.any()
+
+    def any(self) -> Plan:
+        """Some plan in the set. It is an error if there is none."""
+        return self.complete(np.empty(0, int), np.empty(0, int), np.empty(0))
+
     def round(self, plan: Plan) -> Plan:
         """A plan exactly on the marginals, close to one that is nearly on them."""
         plan = plan.placed(gpu=False)
@@ -189,6 +204,8 @@ class Polytope:
             rows, columns, mass = row_numbers(free), free.indices, free.data
             for side, weights in zip((rows, columns), self.free, strict=True):
                 mass = mass * _shrink(weights, np.bincount(side, mass, len(weights)))[side]
+            if self.forbidden is not None and isinstance(plan, DensePlan):
+                return self._topped_up(with_values(free, mass))
             return self.complete(rows, columns, mass)
         p, q = self.free
         matrix = plan.matrix * _shrink(p, plan.matrix.sum(1, dtype=float))[:, None].astype(np.float32)

@@ -39,7 +39,7 @@ class Attempt(NamedTuple):
     relative: bool = True
     """Whether gains on sparse tensors count relative to the items' energies while exploring."""
     stiffness: float = 1.0
-    """Unbalanced plans start at least this stiff. While they are soft, the cheapest way to agree is to keep one pair."""
+    """Unbalanced plans start this stiff, because the cheapest way for soft plans to agree is to keep one pair."""
 
 
 def plan_attempts(total: Total, options: Options, signatures: Callable[[], Mapping[str, Signatures]]) -> list[Attempt]:

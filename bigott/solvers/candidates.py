@@ -16,7 +16,7 @@ from bigott.kernels.sinkhorn import distances
 from bigott.plans.base import Plan
 from bigott.plans.polytope import Polytope
 from bigott.plans.ragged import from_padded, row_numbers, with_values
-from bigott.solvers.signatures import Signatures
+from bigott.solvers.signatures import Energies, Signatures
 from bigott.solvers.state import Candidates, Move
 
 F = np.float32
@@ -30,6 +30,8 @@ _KEEP = 0.5
 """The share of a candidate's evidence that lasts into the next step."""
 _LEAST = 0.02
 """Entries below this share of the sharpest one take no part in gains."""
+_WORK = 2.0
+"""The most work that a gain may take, as a multiple of that for a matching."""
 
 
 def start_sparse(
@@ -50,7 +52,7 @@ def start_sparse(
         heaviest = given.heaviest(width)
         share = heaviest.data / np.maximum(polytope.source.weights, 1e-30)[row_numbers(heaviest)]
         bonus += with_values(heaviest, np.log1p(m * share) + _RELATIVE_STEP * share)
-    plan, track, _, _ = _advance(polytope, track, Gain(polytope.shape), 0.0, None, bonus, carried)
+    plan, track, _, _ = _advance(polytope, track, Gain(polytope.shape), 0.0, signatures.energies, bonus, carried)
     return plan, track
 
 
@@ -59,7 +61,7 @@ def step_sparse(
     plan: Plan,
     track: Candidates,
     gain: Gain,
-    energies: tuple[np.ndarray, np.ndarray] | None,
+    energies: Energies,
     carried: int,
 ) -> Move:
     bonus = from_padded(track.columns, _KEEP * track.evidence, track.columns >= 0, polytope.shape[1])
@@ -77,7 +79,7 @@ def _advance(
     track: Candidates,
     gain: Gain,
     step: float,
-    energies: tuple[np.ndarray, np.ndarray] | None,
+    energies: Energies,
     bonus: csr_array,
     carried: int,
 ) -> tuple[Plan, Candidates, float, csr_array]:
@@ -89,21 +91,26 @@ def _advance(
     signatures = track.source_signature, track.target_signature
     bias = np.where(q > 0, np.log(track.scaling), -np.inf).astype(F)
     source_energy, target_energy = energies or (np.empty(0, F), np.empty(0, F))
-    ranking = Ranking(step, bias, source_energy, target_energy, *signatures)
+    ranking = Ranking(step, bias, source_energy, target_energy, track.source_signature, track.target_signature)
     columns, evidence, listed, _ = gain.select(ranking, track.columns.shape[1], bonus)
     scaling = track.scaling.copy()
     mass = project_candidates(columns, evidence, signatures, track.elsewhere, (p, q), scaling, 10)
     share = mass / np.maximum(np.minimum(p[:, None], q[columns]), 1e-30)
     sharpness = float((mass * share).sum() / max(p.sum(), 1e-30))
-    least = (
-        _LEAST * float(share.max())
-        if carried >= mass.shape[1]
-        else np.maximum(np.sort(share)[:, [-carried]], _LEAST * share.max())
-    )
-    plan = polytope.plan(from_padded(columns, mass, (share >= least) & (mass > 0), m))
-    return (
-        plan,
-        track._replace(columns=columns, evidence=evidence, scaling=scaling),
-        sharpness,
-        with_values(bonus, listed),
-    )
+    plan = polytope.plan(from_padded(columns, mass, _carried(share, columns, energies, carried), m))
+    track = track._replace(columns=columns, evidence=evidence, scaling=scaling)
+    return plan, track, sharpness, with_values(bonus, listed)
+
+
+def _carried(share: np.ndarray, columns: np.ndarray, energies: Energies, count: int) -> np.ndarray:
+    """Which candidates take part in the next gain: the heaviest, up to `count` a row and within a limit on the work."""
+    kept = share > _LEAST * share.max()
+    if count < share.shape[1]:
+        kept &= share >= np.sort(share)[:, [-count]]
+    if energies is not None:
+        # A pair's work is the product of its items' entries, so doubtful pairs of hubs would take most of the time.
+        (source, target), shares = (side.astype(float) for side in energies), share[kept]
+        work, order = source[np.nonzero(kept)[0]] * target[columns[kept]], np.argsort(-shares)
+        limit = _WORK * np.linalg.norm(source) * np.linalg.norm(target)
+        kept[kept] = shares >= shares[order[np.cumsum(work[order]) <= limit]].min(initial=np.inf)
+    return kept

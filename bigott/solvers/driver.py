@@ -17,12 +17,11 @@ from bigott.solvers.attempts import Attempt, Options, plan_attempts
 from bigott.solvers.candidates import start_sparse, step_sparse
 from bigott.solvers.finish import Finisher
 from bigott.solvers.mirror import Rule, start_dense, step_dense
-from bigott.solvers.signatures import Signatures, describe
+from bigott.solvers.signatures import Energies, Signatures, describe
 from bigott.solvers.state import Candidates, Logits, Move, State, Track
 from bigott.solvers.stopping import Patience
 from bigott.solvers.vertex import nearest_vertex
 
-Energies = tuple[np.ndarray, np.ndarray] | None
 Callback = Callable[[State], None]
 
 
@@ -31,6 +30,9 @@ class Solver:
         self.total, self.problem, self.options = total, total.problem, options
         self._finishing = options.finish and all(strategy.sharp for strategy in total.strategies)
         self._exact = all(strategy.soft in EXACT for strategy in total.strategies)
+        # The first step of the finish reaches a vertex by itself, if it has an exact gain for plans on the host.
+        whole = all(polytope.share is None for polytope in self.problem.polytopes.values())
+        self._snapping = options.finish and not (self._finishing and self._exact and whole and not total.lead.gpu)
         self._finisher = Finisher(total)
         self._patience = Patience.of(options, self.problem, self._exact)
         self._carried = candidates_carried(max(len(term.axes) for term in self.problem.comparisons))
@@ -122,9 +124,7 @@ class Solver:
         settled = stiffer == 1 and self._patience.explored(state.history[-state.steps :])
         if not settled and state.steps < self._patience.explore_steps:
             return state
-        # The first step of the finish reaches a vertex by itself, if it has an exact gain for plans on the host.
-        whole = all(polytope.share is None for polytope in self.problem.polytopes.values())
-        if self.options.finish and not (self._finishing and self._exact and whole and not self.total.lead.gpu):
+        if self._snapping:
             plans = self._each_free(nearest_vertex, plans)
         phase = "finish" if self._finishing else "judge"
         return replace(state, phase=phase, steps=0, plans=plans, tracks={}, settled=settled)
@@ -148,7 +148,8 @@ class Solver:
 
     def _finish(self, state: State) -> State:
         plans, tracks = dict(state.plans), dict(state.tracks)
-        value, moving = self._finisher.step(plans, tracks, fresh=state.steps == 0)
+        snapped = self._snapping and self._attempts[state.attempt].explore
+        value, moving = self._finisher.step(plans, tracks, fresh=state.steps == 0 and not snapped)
         record = Record(state.attempt, "finish", str(self.total.lead.sharp), value + self.total.divergence(plans), 1.0)
         if state.steps > 1 and self._patience.hopeless(state.history[-1], record, state.best_score.loss):
             return self._next_attempt(replace(state, history=(*state.history, record)))

@@ -14,6 +14,7 @@ from bigott.losses import Affine
 from bigott.problem.posed import FEATURES
 
 F = np.float32
+Energies = tuple[np.ndarray, np.ndarray] | None
 
 _HIGHEST_ORDER = 4
 """Neighbourhoods cost 3 numbers for each other axis, multiplied, so they are left out beyond this order."""
@@ -29,7 +30,7 @@ class Signatures(NamedTuple):
 
     source: np.ndarray
     target: np.ndarray
-    energies: tuple[np.ndarray, np.ndarray] | None
+    energies: Energies
     """For sparse tensors, the variance that each item's gain would have, if each of its entries met one by chance."""
 
     @classmethod

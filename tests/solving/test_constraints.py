@@ -74,3 +74,13 @@ def test_forbidden_pairs_that_leave_no_plan_are_refused():
     x, y, _ = distance_pair(6)
     with pytest.raises(bigott.ProblemError, match="avoids the forbidden pairs"):
         bigott.align(x, y, "aa", forbidden={"a": [(item, other) for item in (0, 1) for other in range(5)]})
+
+
+@pytest.mark.filterwarnings("ignore::bigott.ConvergenceWarning")
+def test_a_soft_plan_stays_soft_around_forbidden_blocks():
+    x, y, _ = distance_pair(40)
+    apart = [(item, other) for item in range(40) for other in range(40) if item % 2 != other % 2]
+    plan = bigott.align(x, y, "aa", forbidden={"a": apart}, finish=False, max_iterations=2).plans["a"]
+    assert np.count_nonzero(plan.to_dense()) > 400
+    assert not plan.to_dense()[tuple(np.transpose(apart))].any()
+    assert_on_even_marginals(plan)
