@@ -63,14 +63,16 @@ class Embedder:
     report: Callable[[str], None]
 
     def on_sample(self) -> Embedding:
-        return self._from_nothing(None)
+        return self._shaped(Embedding(np.zeros((self.study.items, 0), F), 0), None)
 
     def on_all(self, start: Embedding, passes: Passes) -> Embedding:
         """Go on with the training answers that are not in the sample, which may bear out more dimensions."""
         if self.study.training is self.study.sample:
             return start
+        if self.study.thinly_sampled:
+            return self._shaped(start, passes)
         if start.fit < _NOTICEABLE:
-            return self._from_nothing(passes) if self.study.thinly_sampled else start
+            return start
         best = self._fitted(start, passes)
         for dimensions in (number for number in _DIMENSIONS[::-1] if start.dimensions < number <= self.most_dimensions):
             wider = self._fitted(self._widened(best, dimensions), passes)
@@ -83,9 +85,9 @@ class Embedder:
         """Take in the held-out answers too, once they have made their choices."""
         return self._descended(start, self.study.whole, passes)
 
-    def _from_nothing(self, passes: Passes | None) -> Embedding:
+    def _shaped(self, start: Embedding, passes: Passes | None) -> Embedding:
         """Spare dimensions let points pass each other, so the fit starts wide and is cut down."""
-        start = self._fitted(self._widened(Embedding(np.zeros((self.study.items, 0), F), 0), WIDTH), passes)
+        start = self._fitted(self._widened(start, max(start.dimensions, WIDTH)), passes)
         best = self._cut(self._relaxed(start, 1, passes), passes)
         while best.dimensions == best.points.shape[1] <= min(self.most_dimensions, self.study.items / 3) / 2:
             wider = self._fitted(self._widened(best, 2 * best.dimensions), passes)
