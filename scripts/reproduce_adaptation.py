@@ -94,7 +94,7 @@ def main() -> None:
         for method, accuracy in compare(ratings, labelled_films(films, pair, rng), rng)
     ]
     table = pd.DataFrame(rows).pivot_table("accuracy", "genres", "method", margins=True, margins_name="mean")
-    print(table.round(3).to_string())
+    print(table.drop(columns="mean").round(3).to_string())
     print(f"100 x 200 x 200: {time_full_size(ratings, films):.1f} CPU s")
 
 

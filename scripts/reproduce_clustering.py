@@ -119,7 +119,7 @@ def main() -> None:
     list(compare(*next(draws(options.data, 1, options.seed))))  # Imports and compiled kernels load off the clock.
     table = pd.DataFrame(row for draw in draws(options.data, options.draws, options.seed) for row in compare(*draw))
     for figure in "ARI", "CPU s":
-        means = table.pivot_table(figure, "sizes", "method", margins=True, margins_name="mean")
+        means = table.pivot_table(figure, "sizes", "method", margins=True, margins_name="mean").drop(columns="mean")
         print(f"{figure}, with proportions known or unknown\n{means.round(3).to_string()}\n")
 
 

@@ -108,7 +108,7 @@ class DomainAdaptation(BaseEstimator):
         alike, unlike = _labelled_pairs(sources, members, targets, known)
         # Soft plans spread each known target over its class. Sharp ones choose within it.
         soft = {**options, "known": {**options["known"], name: alike}}
-        sharp = {**options, "forbidden": {name: unlike}}
+        sharp = {**options, "forbidden": {name: unlike}} if _have_room(members, known) else soft
         if name in given:
             soft = sharp = options
         result = self._solve([Term(source, target, axes, loss=self.loss), *penalty], soft, sharp)
@@ -143,6 +143,12 @@ class DomainAdaptation(BaseEstimator):
         if auto and (solved := solve(**sharp)).value < _CLOSE_FIT * result.value:
             self.steps_, result = None, solved
         return result
+
+
+def _have_room(members: Any, known: np.ndarray) -> bool:
+    """Whether each class of sources has the mass for the targets that are known to belong to it."""
+    wanted = np.bincount(known[known >= 0], minlength=members.shape[1]) / len(known)
+    return bool((wanted <= members.mean(0) + 1e-12).all())
 
 
 def _labelled_pairs(sources: Items, members: Any, targets: Items, known: np.ndarray) -> Iterator[list[tuple[Any, Any]]]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bigott.gradients.fibers import other_axes, unfold
-from bigott.gradients.held import Held, contract
+from bigott.gradients.held import Held, Sums, contract
 from bigott.losses import Affine
 from bigott.plans.base import Plan
 from bigott.plans.polytope import Polytope
@@ -100,20 +100,26 @@ class MeanFit(Fit):
         scale = math.log(high / low) if logarithmic else max(high - origin, origin - low)
         self.map = Affine(origin, scale or 1.0, logarithmic)
 
-    def look(self, plans: Plans, name: str) -> Look:
-        axes, pairs = self.members[0].axes_of(name), list(zip(self.members, plans, strict=True))
+    def _sums(self, plans: Plans, function: Affine, axes: list[int]) -> tuple[np.ndarray, list[Sums]]:
+        """What each cell gets of the mapped values, and the pass's sums along `axes` for each member."""
+        pairs = zip(self.members, plans, strict=True)
         factors = [m.factors({key: plan.to_dense().astype(F) for key, plan in own.items()}) for m, own in pairs]
-        jobs = [(member.held, [self.map], own) for member, own in zip(self.members, factors, strict=True)]
+        jobs = [(member.held, [function], own) for member, own in zip(self.members, factors, strict=True)]
         sums = [only for (only,) in contract(jobs, axes)]
-        totals = sum(
+        totals = [
             member.share / member.mass * _cell_sums(own[axes[0]], partial[axes[0]], axes[0])
             for member, own, partial in zip(self.members, factors, sums, strict=True)
-        )
+        ]
+        return np.sum(totals, axis=0), sums
+
+    def look(self, plans: Plans, name: str) -> Look:
+        axes = self.members[0].axes_of(name)
+        totals, sums = self._sums(plans, self.map, axes)
         volumes = self.volumes(plans)
         means = totals / np.where(volumes > 0, volumes, np.inf)
         constant, slope = self._terms(means)
         unit, gains = float(abs(slope).max()) or 1.0, []
-        for (member, own), partial in zip(pairs, sums, strict=True):
+        for member, own, partial in zip(self.members, plans, sums, strict=True):
             met = sum(unfold(partial[axis], 0) @ unfold(slope / unit, axis).T.astype(F) for axis in axes)
             rest = member.mass / member.polytopes[name].mass
             gains.append(met + member.uniform_gain(own, name, constant) * (rest / unit))
@@ -126,17 +132,9 @@ class MeanFit(Fit):
         logarithms = self.map.scale * means
         return np.expm1(logarithms) * (logarithms - 1) + logarithms, self.map.scale * np.exp(logarithms)
 
-    @cached_property
-    def energy(self) -> float:
-        """The constant that the square loss's values lack: the mean square of the mapped cells."""
-        total = 0.0
-        for member in self.members:
-            weights = member.factors(
-                {name: own.source.weights.astype(F)[:, None] for name, own in member.polytopes.items()}
-            )
-            [[sums]] = contract([(member.held, [replace(self.map, power=2)], weights)], [0])
-            total += member.share / member.mass * _cell_sums(weights[0], sums[0], 0).sum()
-        return float(total)
+    def mean_squares(self, plans: Plans) -> np.ndarray:
+        """For each cell, the mean square of the mapped values that it gets."""
+        return self._sums(plans, replace(self.map, power=2), [0])[0] / np.maximum(self.volumes(plans), 1e-300)
 
 
 def unmapped(function: Affine, results: np.ndarray) -> np.ndarray:

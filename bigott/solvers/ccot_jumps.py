@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 _MOST_CLUSTERS = 32
-_JUMP = 4.0
+_JUMP = 3.5
 """A gap is a jump if it is this many times the spread of the values on either side."""
 _QUORUM = 3
 """How many vectors must cut alike for their clusters to count."""
@@ -26,6 +26,7 @@ def cut_at_jumps(values: np.ndarray, count: int | None) -> np.ndarray:
         scatter = np.maximum(squares - sums**2 / sizes, 0)
         spreads = np.sqrt(np.maximum(scatter / sizes, scatter.sum() / len(values))) + rounding
         heights = gaps[bounds[1:-1] - 1] / np.maximum(spreads[:-1], spreads[1:])
+        heights /= 1 + 2 / np.minimum(sizes[:-1], sizes[1:])  # A lone value far out is more likely noise.
         if count is None and heights.min() > _JUMP:
             break
         bounds = np.delete(bounds, 1 + heights.argmin())

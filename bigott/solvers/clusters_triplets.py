@@ -22,7 +22,6 @@ from bigott.solvers.clusters_votes import Votes
 
 _BARS = 0.8, 0.72, 0.62, 0.4
 """The agreement that two clusters must beat, as a share of the best there is. Halving a line gives about 0.75."""
-_SIZED_BAR = 0.65
 _SLIVER = 0.05
 """A cluster with less than this share of the mean size holds only outliers."""
 _MOST_STARTS = 24
@@ -80,8 +79,11 @@ class _Search:
             self._refitted(polytope, renamed),
             *(_grown(self._points, sizes, self._rng) for _ in range(self.starts)),
         ]
-        labels = self._best(begun, _SIZED_BAR, fixed=True)
-        for _ in range(_LAST_STEPS):
+        labels = self._best(begun, _BARS[-1], fixed=True)
+        # Those cells miss the triplets that span three clusters. Where such are common, all cells get the last word.
+        shares = sizes / sizes.sum()
+        spanning = 1 - 3 * (shares**2).sum() + 2 * (shares**3).sum()
+        for _ in range(_LAST_STEPS if spanning > 0.1 else 0):
             labels = self._refitted(polytope, labels)
         return labels
 

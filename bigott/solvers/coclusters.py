@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -31,19 +32,21 @@ def surplus(count: int | None, length: int, order: int) -> int:
 
 
 class _Blocks(NamedTuple):
-    """A partition as merging sees it: no data, only each block's mean and each cluster's number of items."""
+    """A partition as merging sees it: each block's mean and mean square, and each cluster's number of items."""
 
     means: np.ndarray
+    squares: np.ndarray
     sizes: list[np.ndarray]
     labels: list[np.ndarray]
-    residual: float
+    misfit: float
+    """Minus twice the log-likelihood of the cells, up to a constant."""
 
-    def criterion(self, floor: float) -> float:
-        """Minus twice the integrated classification likelihood of Gaussian blocks, up to a constant."""
-        lengths = [sizes.sum() for sizes in self.sizes]
-        cells = math.prod(lengths)
+    @property
+    def criterion(self) -> float:
+        """Minus twice the integrated classification likelihood, which also pays for the labels and the means."""
+        cells = math.prod(sizes.sum() for sizes in self.sizes)
         naming = sum(len(n) * math.log(n.sum()) - 2 * xlogy(n, n / n.sum()).sum() for n in self.sizes)
-        return cells * math.log(max(self.residual, 0.0) + floor) + naming + self.means.size * math.log(cells)
+        return self.misfit + naming + self.means.size * math.log(cells)
 
     def cheapest_merge(self, axis: int) -> tuple[float, int, int, int]:
         """What merging the two most alike clusters of an axis adds to the residual; the axis; and those two."""
@@ -56,28 +59,34 @@ class _Blocks(NamedTuple):
         first, second = sorted(divmod(int(costs.argmin()), len(own)))
         return float(costs[first, second]), axis, first, second
 
-    def merged(self, cost: float, axis: int, first: int, second: int) -> _Blocks:
+    def merged(self, axis: int, first: int, second: int) -> _Blocks:
+        """Each joined block's loss counts against its own variance, since counts vary more where they are high."""
         numbers = np.arange(len(self.sizes[axis]))
         numbers[second], numbers[second + 1 :] = first, numbers[second:-1].copy()
         moved = (numbers == np.arange(len(numbers) - 1)[:, None]) * self.sizes[axis]
         sizes, labels = list(self.sizes), list(self.labels)
         sizes[axis], labels[axis] = moved.sum(1), numbers[labels[axis]]
-        means = along((moved / sizes[axis][:, None]).__matmul__, self.means, axis)
-        return _Blocks(means, sizes, labels, self.residual + cost)
+        mean = partial(along, (moved / sizes[axis][:, None]).__matmul__, axis=axis)
+        means, squares = mean(self.means), mean(self.squares)
+        scores = (mean(self.means**2) - means**2) / _variances(means, squares)
+        return _Blocks(means, squares, sizes, labels, self.misfit + float((outer(sizes) * scores).sum()))
+
+
+def _variances(means: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """Never below what rounding in float32 could make of them."""
+    return np.maximum(squares - means**2, 0) + 1e-5 * squares + 1e-30
 
 
 class CoClusterer:
     def __init__(self, fit: MeanFit, counts: Counts, resources: Resources, rng: np.random.Generator) -> None:
         """The plans of `fit` have `surplus` columns."""
         self._fit, self._counts, self._resources, self._rng = fit, counts, resources, rng
-        self._floor = 1e-6 * fit.energy
-        """Residuals below this are rounding error."""
 
     def solve(self) -> Solution:
         fit, points = self._fit, coordinates(self._fit.members[0], self._fit.map, self._rng)
         while True:
             attempts = (self._attempt(fit, points) for _ in range(affordable_starts(fit, _MOST_STARTS)))
-            best = min(attempts, key=lambda solution: self._blocks(solution).criterion(self._floor))
+            best = min(attempts, key=lambda solution: self._blocks(solution).criterion)
             shapes = {name: polytope.shape for name, polytope in fit.members[0].polytopes.items()}
             crowded = {
                 name: min(length, 2 * size)
@@ -94,7 +103,7 @@ class CoClusterer:
         labels = [seed_distances(points[name], own, self._rng).argmin(1) for name, own in polytopes.items()]
         solution, settled = finish(*from_labels(fit, labels), limit=_ROUGH_STEPS), False
         while True:
-            blocks = min(self._merges(self._blocks(solution)), key=lambda merged: merged.criterion(self._floor))
+            blocks = min(self._merges(self._blocks(solution)), key=lambda merged: merged.criterion)
             if settled and blocks.means.shape == solution.tensor.shape:
                 return solution
             solution, settled = finish(*from_labels(fit, blocks.labels)), True
@@ -103,9 +112,11 @@ class CoClusterer:
         found = [
             np.unique(labels_of(plan), return_inverse=True, return_counts=True) for plan in solution.plans[0].values()
         ]
-        means = self._fit.map(solution.tensor[np.ix_(*(used for used, _, _ in found))])
-        sizes, labels = [counts for _, _, counts in found], [labels for _, labels, _ in found]
-        return _Blocks(means, sizes, labels, self._fit.energy + solution.value)
+        used, labels, sizes = map(list, zip(*found, strict=True))
+        means = self._fit.map(solution.tensor[np.ix_(*used)])
+        squares, cells = self._fit.mean_squares(solution.plans)[np.ix_(*used)], outer(sizes)
+        misfit = cells.sum() * math.log(np.average(_variances(means, squares), weights=cells))
+        return _Blocks(means, squares, sizes, labels, misfit)
 
     def _merges(self, blocks: _Blocks) -> Iterator[_Blocks]:
         """Ever coarser partitions that have the numbers of clusters that were given."""
@@ -118,4 +129,4 @@ class CoClusterer:
                 axes = [axis for axis, count in enumerate(counts) if count is None and shape[axis] > 1]
             if not axes:
                 return
-            blocks = blocks.merged(*min(map(blocks.cheapest_merge, axes)))
+            blocks = blocks.merged(*min(map(blocks.cheapest_merge, axes))[1:])
