@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -14,7 +14,7 @@ import numpy as np
 from bigott.api.alignment import ByPlan, align
 from bigott.api.inputs import tensor_of
 from bigott.api.running import Runtime, checked_count
-from bigott.errors import ConvergenceWarning, ProblemError
+from bigott.errors import BudgetError, ConvergenceWarning, ProblemError
 from bigott.losses import Function, Loss
 from bigott.plans.base import Plan
 from bigott.plans.items import Items
@@ -31,6 +31,8 @@ from bigott.tensors.base import Tensor
 from bigott.tensors.dense import DenseTensor
 
 _MOST_STARTS = 8
+_REALIGNED = 2**22
+"""Inputs with up to this many cells get one more start, from the full solver's plans to the best barycenter."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,9 +105,10 @@ def barycenter(
         given = [] if init is None else [_aligned(members, _checked_init(init, means, flat), loss, runtime, rng)]
         fit = means if function.name in ("square", "kl") else search
         best = min((finish(fit, plans, limit or MOST_STEPS) for plans in chain(given, begun)), key=lambda s: s.value)
-        if len(members) > 1 and init is None and all(member.held.tensor.size <= 2**22 for member in members):
-            again = finish(fit, _aligned(members, best.tensor, loss, runtime, rng), limit or MOST_STEPS)
-            best = min(best, again, key=lambda s: s.value)
+        if len(members) > 1 and init is None and best.tensor.any() and max(x.size for x in inputs) <= _REALIGNED:
+            with suppress(BudgetError):
+                again = finish(fit, _aligned(members, best.tensor, loss, runtime, rng), limit or MOST_STEPS)
+                best = min(best, again, key=lambda s: s.value)
         tensor = search.means(best.plans, means.map) if fit is means else best.tensor
         value = search.value(best.plans, tensor)
     if not best.converged:
@@ -182,6 +185,8 @@ def _checked_init(init: Any, fit: MeanFit, flat: bool) -> np.ndarray:
     shape = barycenter_shape(first.held.tensor, fit.axes, first.polytopes)
     if tensor.shape != (wanted := shape[:1] if flat else shape):
         raise ProblemError(f"`init` has shape {tensor.shape}, but the barycenter has shape {wanted}.")
+    if not tensor.nnz:
+        raise ProblemError("`init` is all 0, which every plan fits equally well. Leave it out.")
     return tensor.to_dense().reshape(shape)
 
 

@@ -61,8 +61,8 @@ def make_members(
     passes: Passes,
 ) -> list[Member]:
     """Inputs that are arrays, or mostly filled, are held as arrays if those fit. The others are read in chunks."""
-    if not any(tensor.nnz for tensor in tensors):
-        raise DataError(f"The input is empty: it has shape {tensors[0].shape} and no entry other than 0.")
+    if empty := [tensor.shape for tensor in tensors if not tensor.nnz]:
+        raise DataError(f"An input is empty: it has shape {empty[0]} and no entry other than 0.")
     spare, members = check_room(tensors, axes, polytopes, resources) // len(tensors), []
     for tensor, own, share in zip(tensors, polytopes, shares, strict=True):
         passes.allow(tensor, spare * 3 // 4)

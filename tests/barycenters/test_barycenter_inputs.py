@@ -93,6 +93,7 @@ X = np.arange(16.0).reshape(4, 4)
         ({"loss": "kl"}, "positive inputs"),
         ({"loss": "cubic"}, "Unknown loss"),
         ({"init": X}, r"has shape \(2, 2\)"),
+        ({"init": np.zeros((2, 2))}, "all 0"),
         ({"memory": 100}, "memory budget"),
     ],
 )
