@@ -9,6 +9,8 @@ from bigott.plans.ragged import from_padded
 from bigott.solvers.triplets.beliefs import Belief
 
 _LEAST = 1e-4
+_SAFE = 2 / 3
+"""A likelier pair outweighs any two that it excludes, so it needs no search."""
 
 
 def assigned(belief: Belief) -> np.ndarray:
@@ -16,16 +18,23 @@ def assigned(belief: Belief) -> np.ndarray:
 
     Sources whose candidates are all taken choose among the nearest targets that are left, until all have one.
     """
-    source, target = belief.clouds
-    partners, rows, free = np.full(len(source), -1), np.arange(len(source)), np.arange(len(target))
-    columns, gains = belief.columns, belief.mass
-    while True:
+    (source, target), (likeliest, chances) = belief.clouds, belief.likeliest
+    partners = np.where(chances > _SAFE, likeliest, -1)
+    places = np.zeros(len(target), np.int32)
+    rows, free = _unmatched(partners, len(target))
+    places[free] = np.arange(len(free))
+    columns, gains = places[belief.columns[rows]], belief.mass[rows] * np.isin(belief.columns[rows], free)
+    while len(rows):
         arcs, room = from_padded(columns, gains + _LEAST, gains > _LEAST, len(free)), np.ones(len(free))
         chosen, taken, mass = maximise(arcs, Basis.empty(np.ones(len(rows)), room), room, 1e-6).pairs(len(rows))
         partners[rows[chosen[mass > 0.5]]] = free[taken[mass > 0.5]]
-        rows, free = np.flatnonzero(partners < 0), np.delete(free, taken[mass > 0.5])
-        if not len(rows):
-            return partners
-        count = min(len(free), 128, max(16, 2**18 // len(rows)))
-        distances, columns = target.some(free).nearest(source.points[rows], count)
-        gains = 0.01 + 1 / (1 + distances)
+        rows, free = _unmatched(partners, len(target))
+        if len(rows):
+            count = min(len(free), 128, max(16, 2**18 // len(rows)))
+            distances, columns = target.some(free).nearest(source.points[rows], count)
+            gains = 0.01 + 1 / (1 + distances)
+    return partners
+
+
+def _unmatched(partners: np.ndarray, targets: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.flatnonzero(partners < 0), np.setdiff1d(np.arange(targets), partners)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial, reduce
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from bigott.execution.passes import Passes
 from bigott.execution.threads import over_rows
 from bigott.kernels.ellipsoids import add_information, separate
 from bigott.kernels.ordinal import margins
 from bigott.solvers.triplets.embedding import Embedding
 from bigott.solvers.triplets.studies import Study
+from bigott.tensors.chunk import Chunk
 
 F = np.float32
 _PAIRS_PER_DIMENSION = 20
@@ -25,17 +28,12 @@ class Cloud:
     spreads: np.ndarray
 
     @classmethod
-    def of(cls, study: Study, embedding: Embedding) -> Cloud:
+    def of(cls, study: Study, embedding: Embedding, passes: Passes) -> Cloud:
         """Each point's covariance is the inverse of the Fisher information that its answers hold."""
-        points, size, lapse = embedding.points, embedding.dimensions, embedding.lapse
-        information = np.zeros((len(points), size, points.shape[1]), F)
-        for chunk in study.sample.chunks():
-            slope = np.tanh(margins(points, chunk.indices) / 2)
-            weights = (1 - slope**2) ** 2 / (1 - ((1 - 2 * lapse) * slope) ** 2) * abs(chunk.values) / study.vote
-            add_information(points, chunk.indices, np.where(weights > 1e-3, weights, 0).astype(F), information)
-        information *= F((0.5 - lapse) ** 2 * study.training.nnz / study.sample.nnz)
+        job = study.training, partial(_information, embedding.points, embedding.dimensions, embedding.lapse, study.vote)
+        information = reduce(np.add, passes.run([job])[0])
         prior = np.diag(1 / (embedding.coordinates.var(0) + F(1e-4)))
-        return cls(np.ascontiguousarray(embedding.coordinates), np.linalg.inv(information[:, :, :size] + prior))
+        return cls(np.ascontiguousarray(embedding.coordinates), np.linalg.inv(information + prior))
 
     def __len__(self) -> int:
         return len(self.points)
@@ -71,6 +69,15 @@ class Cloud:
             return out
 
         return np.concatenate(over_rows(part, len(self), 10 * columns.size * self.points.shape[1]), axis=1)
+
+
+def _information(points: np.ndarray, dimensions: int, lapse: float, vote: float, chunks: Iterable[Chunk]) -> np.ndarray:
+    information = np.zeros((len(points), dimensions, points.shape[1]), F)
+    for chunk in chunks:
+        leaning = np.tanh(margins(points, chunk.indices) / 2) ** 2
+        weights = (1 - leaning) ** 2 / (1 - (1 - 2 * lapse) ** 2 * leaning) * (abs(chunk.values) / vote)
+        add_information(points, chunk.indices, np.where(weights > 1e-3, weights, 0).astype(F), information)
+    return information[:, :, :dimensions] * F((0.5 - lapse) ** 2)
 
 
 def superpose(source: Cloud, target: Cloud, columns: np.ndarray, mass: np.ndarray) -> tuple[Cloud, Cloud]:

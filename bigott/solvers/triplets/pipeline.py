@@ -72,7 +72,7 @@ class Pipeline:
             self._cache(embedder.study, self.room.cache)
             embedding = embedder.on_all(start, self.passes)
             self._cache(embedder.study, 0)
-            sides.append(Side(embedder.study, embedding, Cloud.of(embedder.study, embedding)))
+            sides.append(Side(embedder.study, embedding, Cloud.of(embedder.study, embedding, self.passes)))
         return sides[0], sides[1]
 
     def _cache(self, study: Study, size: int) -> None:
@@ -90,7 +90,7 @@ class Pipeline:
     def _with_all_answers(self, outcome: Outcome, embedders: Sequence[Embedder], sides: Sequence[Side]) -> Belief:
         studies = [side.study.holding(0) for side in sides]
         source, target = (
-            Cloud.of(study, embedder.on_whole(side.embedding, self.passes))
+            Cloud.of(study, embedder.on_whole(side.embedding, self.passes), self.passes)
             for study, embedder, side in zip(studies, embedders, sides, strict=True)
         )
         belief = replace(outcome.belief, given=(source, target))
