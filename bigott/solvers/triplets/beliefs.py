@@ -27,7 +27,7 @@ _SLACKS = 0.0, 0.3, 3.0
 """What may be added to covariances for differences between the studies that their answers' noise does not explain."""
 _LEAST_VARIANCE = 0.5
 """Points are never taken to be much more exact than their answers allow, however close their neighbours are."""
-_EXCLUSION = 0.65
+_EXCLUSION = 0.75
 """Between Sinkhorn's marginals at 0, which are too flat, and Bethe's at 1, which are too sure."""
 _CORRECTIONS = 4
 _SINKHORN_STEPS = 8
