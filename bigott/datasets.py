@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
+import os
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
+
+from bigott.tensors.chunk import CHUNK_ENTRIES, Chunk
 
 Seed = int | np.random.Generator
 
@@ -57,6 +60,58 @@ def triplet_studies(items: int, shared: float = 0.8, noise: float = 0.1, seed: S
     common = round(shared * len(source))
     target = np.concatenate([source[:common], triplet_answers(points, len(source) - common, noise, rng)])
     return Planted(source, truth[rng.permutation(target)], truth)
+
+
+def triplet_stores(
+    folder: str | os.PathLike[str],
+    items: int,
+    answers: int,
+    shared: float = 0.8,
+    noise: float = 0.1,
+    seed: int = 0,
+    chunk_entries: int = CHUNK_ENTRIES,
+) -> Planted:
+    """`triplet_studies` of any size, written an anchor at a time to the stores "source" and "target" in a folder."""
+    from bigott.storage.tensors import write_tensor
+
+    points, truth = clustered_points(items, seed=seed)[0], np.random.default_rng([seed, 1]).permutation(items)
+    each = math.ceil(answers / items)
+
+    def answered(anchor: int, study: int, count: int) -> np.ndarray:
+        # Enough draws that `each` different questions are left once the repeats are gone.
+        pairs = (items - 1) * (items - 2) / 2
+        draws = int(-count / each * pairs * math.log1p(-each / pairs) * (1 + 3 / items))
+        rng = np.random.default_rng([seed, study, anchor])
+        options = rng.integers(items, size=(2, draws), dtype=np.int32)
+        distances = np.square(points - points[anchor]).sum(1)
+        kept = (distances[options[0]] < distances[options[1]]) ^ (rng.random(draws, np.float32) < noise)
+        return np.where(kept, options, options[::-1])
+
+    def copied(anchor: int) -> np.ndarray:
+        own = answered(anchor, 2, each)
+        return truth[np.hstack([own[:, : int(shared * own.shape[1])], answered(anchor, 3, round((1 - shared) * each))])]
+
+    studies = {
+        "source": (_anchor_chunk(anchor, answered(anchor, 2, each), items) for anchor in range(items)),
+        "target": (_anchor_chunk(name, copied(anchor), items) for name, anchor in enumerate(np.argsort(truth))),
+    }
+    traits: dict[str, Any] = {"antisymmetric": True, "kind": "triplets", "axes": "aaa", "chunk_entries": chunk_entries}
+    source, target = (
+        write_tensor(f"{folder}/{name}", chunks, (items,) * 3, **traits) for name, chunks in studies.items()
+    )
+    return Planted(source, target, truth)
+
+
+def _anchor_chunk(anchor: int, options: np.ndarray, items: int) -> Chunk:
+    """The sorted entries for rows of closer and farther items. Of a repeated question, one answer is kept."""
+    low, high = np.minimum(*options), np.maximum(*options)
+    keys = ((low.astype(np.int64) * items + high) * 2 + (low == options[0]))[
+        (low < high) & (low != anchor) & (high != anchor)
+    ]
+    keys.sort()
+    keys = keys[np.diff(keys >> 1, prepend=-1) > 0]
+    indices = np.array([np.full(len(keys), anchor), *np.divmod(keys >> 1, items)], np.int32)
+    return Chunk(indices, (2 * (keys & 1) - 1).astype(np.float32))
 
 
 def graph_pair(nodes: int, degree: int = 10, noise: float = 0.05, seed: Seed = 0) -> Planted:

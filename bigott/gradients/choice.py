@@ -161,8 +161,8 @@ class _Sketch:
         finish = min(finishes, key=finishes.__getitem__) if wishes.gradient == "auto" else route
         affordable = route in EXACT or finishes.get(finish, math.inf) <= max(20.0, 10 * times[route])
         working = {"lowrank": sizes.lowrank(rank), "sampled": samples * sizes.sample()}.get(route, 0)
-        if route == "sparse" and form == "streamed" and self.dense_plans:
-            working = spare // 2 + sizes.partial_gains()
+        if route == "sparse" and form == "streamed":
+            working = spare // 2 + sizes.partial_gains(self.dense_plans)
         room.take(working, f"{ROUTE_NAMES[route]} route")
         cache = 0
         if form == "streamed":

@@ -10,7 +10,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from bigott.gradients.footprint import Footprint, fiber_count
+from bigott.gradients.footprint import JOINED_BLOCKS, Footprint, fiber_count
 from bigott.problem.posed import FEATURES, Comparison
 from bigott.tensors.base import Tensor
 
@@ -153,9 +153,9 @@ class Costs:
                     self._products * (2 * self._carrying(entries, axes) + 2 * source.size * _NUMPY) + densifying
                 )
         if self.form != "dense":
-            times["join"] = (
-                source.nnz * self._ways(entries, axes) * _LOOKUP * self._blocks(self.term.target) + self._meeting()
-            )
+            blocks = self._blocks(source) / JOINED_BLOCKS if self.form == "streamed" else 0
+            meetings = max(1, blocks / source.shape[0], self._ways(entries, [0]) * (blocks > 0))
+            times["join"] = source.nnz * self._ways(entries, axes) * _LOOKUP * meetings + 2 * blocks * self._pass()
             if self._products and self.term.axes[0] not in entries:
                 # It works in float32, so it is used only where the others would be slow.
                 times["gain"] = self.sparse(entries) + 1.0

@@ -17,6 +17,10 @@ DENSE_PLAN_BYTES = 20
 """For each cell of a dense plan: its logits, the plan, the best plan so far, the gain, and a partial gain."""
 SPARSE_PLAN_BYTES = 750
 """For each item on either side of a plan: its candidates, their working copies, and its signature."""
+KEPT_COLUMNS = 32
+"""How many columns a row keeps, beside the plan's own, when gains from blocks add up and no dense matrix fits."""
+JOINED_BLOCKS = 2
+"""The objective's join needs no fibers, so this many of a route's blocks take the room of one."""
 
 
 def plan_bytes(problem: Problem, dense: bool) -> int:
@@ -81,10 +85,10 @@ class Footprint:
         """How many entries of each side every worker can make meet."""
         return max(2**12, room // (2 * (self.threads or self.workers) * self._entry()))
 
-    def partial_gains(self) -> int:
-        """Each worker that makes blocks meet adds their gains in a dense matrix, and needs two more for the work."""
-        cells = max([0, *(math.prod(self.term.polytopes[name].shape) for name in self.term.free)])
-        return 12 * cells * self.workers
+    def partial_gains(self, dense: bool) -> int:
+        """Each worker that makes blocks meet adds up their gains, and needs a few copies of the sum for that."""
+        shapes = [self.term.polytopes[name].shape for name in self.term.free]
+        return self.workers * max([0, *(16 * n * m if dense else 40 * n * KEPT_COLUMNS for n, m in shapes)])
 
     def rank(self, room: int) -> int:
         """The rank that gives each item about 256 features, or as many as fit."""
@@ -113,7 +117,7 @@ class Footprint:
     def sample(self) -> int:
         lengths = self._fiber_lengths()
         pairs = 0 if self.filled or self._products else 24 * math.prod(lengths)
-        return int(200 + 64 * sum(lengths) + pairs)
+        return int(300 + 80 * sum(lengths) + pairs)
 
     def samples(self, room: int) -> int:
         wanted = 64 if self.filled else min(4 * self.term.source.nnz, 2**22, 2**27 / math.prod(self._fiber_lengths()))

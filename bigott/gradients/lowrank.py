@@ -16,9 +16,12 @@ def lowrank_gain(operands: Operands, plans: Mapping[str, Plan], name: str, rng: 
     term = operands.term
     # A plan with one axis is not a factor of its own gain.
     alone = name if term.axes.count(name) == 1 else None
-    factored = {
-        letter: plans[letter].factor(1 if letter == alone else operands.strategy.rank, rng) for letter in term.polytopes
-    }
+    factored = {}
+    for letter in term.polytopes:
+        rank = 1 if letter == alone else operands.strategy.rank
+        # A sharp plan has no leading directions of its own. Those of the data are then the ones that count.
+        guided = operands.strategy.filled and 1 < rank < min(plans[letter].shape)
+        factored[letter] = plans[letter].factor(rank, rng, operands.leading(letter) if guided else None)
     return factored_gain(operands, factored, name)
 
 

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from bigott.execution.threads import over_rows
 from bigott.gradients.costs import Costs
 from bigott.gradients.dense import carry
-from bigott.gradients.fibers import BATCH, carried
+from bigott.gradients.fibers import BATCH
 from bigott.gradients.gain import Gain
+from bigott.gradients.join import StreamedJoin, joined_gain
 from bigott.gradients.lowrank import factored_gain
 from bigott.gradients.operands import Operands
 from bigott.gradients.sampled import draw_cells, draw_entries, draw_images, gather
 from bigott.gradients.sparse import sparse_gain
-from bigott.kernels.tuples import TupleTable
 from bigott.losses import Loss
 from bigott.plans.base import Plan
 from bigott.plans.independent import IndependentPlan
@@ -29,7 +28,7 @@ from bigott.plans.ragged import row_numbers
 from bigott.plans.sparse import SparsePlan
 from bigott.tensors.chunk import Chunk
 
-DRAWS = 2**18
+_DRAWS = 2**18
 _HIGHEST_RANK = 256
 
 
@@ -147,10 +146,11 @@ class Objective:
         return self._less(plans, sum(float((source * target).sum()) for source, target in pairs))
 
     def _by_join(self, plans: Mapping[str, Plan]) -> float:
-        join = partial(_join, [plans[name].to_sparse() for name in self.term.axes], self.loss)
-        if self.operands.strategy.form == "streamed":
-            return self._less(plans, sum(self.operands.over_blocks(join)))
-        return self._less(plans, join(iter([(self.operands.sides[0].entries(), self.operands.sides[1].entries())])))
+        matrices, (source, target) = [plans[name].to_sparse() for name in self.term.axes], self.operands.sides
+        if self.operands.strategy.form != "streamed":
+            return self._less(plans, joined_gain(matrices, self.loss, source.entries(), target.entries()))
+        join = StreamedJoin(matrices, self.loss, source.tensor, target.tensor, self.operands.strategy.block)
+        return self._less(plans, sum(self.operands.passes.run([(source.tensor, join)])[0]))
 
     def _by_gain(self, plans: Mapping[str, Plan]) -> float:
         name = self.term.axes[0]
@@ -159,18 +159,19 @@ class Objective:
 
     def _estimate(self, plans: Mapping[str, Plan], rng: np.random.Generator) -> Value:
         carriers = [plans[name] for name in self.term.axes]
+        count = min(max(self.operands.strategy.spare // (100 * len(carriers) + 200), 2**12), _DRAWS)
         if self.operands.strategy.filled:
-            rows, chance = draw_cells(carriers, DRAWS, rng)
+            rows, chance = draw_cells(carriers, count, rng)
             columns, mass = draw_images(carriers, rows, rng)
             draws = self.loss(self._values(0, rows), self._values(1, columns)) * mass / chance / self.term.mass
         else:
-            entries = draw_entries(self.operands, DRAWS, rng)
+            entries = draw_entries(self.operands, count, rng)
             columns, mass = draw_images(carriers, entries.indices, rng)
             gains = self.loss.gain(entries.values, self._values(1, columns))
             draws = self.apart(plans) - self.term.unit * self.term.source.nnz * mass * gains
         # Draws that all agree do not make an estimate exact: allow for one that would not have.
-        unseen = abs(self.apart(plans)) / DRAWS
-        return Value(float(draws.mean()), max(float(draws.std(ddof=1)) / math.sqrt(DRAWS), unseen))
+        unseen = abs(self.apart(plans)) / count
+        return Value(float(draws.mean()), max(float(draws.std(ddof=1)) / math.sqrt(count), unseen))
 
     def _values(self, side: int, cells: np.ndarray) -> np.ndarray:
         if self.operands.strategy.form == "dense":
@@ -207,23 +208,3 @@ def _sum_apart(
                     terms *= weights[axis][entries.indices[axis, some]]
                 total += terms.sum()
     return float(total * common * (2 if doubled else 1))
-
-
-def _join(plans: Sequence[csr_array], loss: Loss, pairs: Iterator[tuple[Chunk, Chunk]]) -> float:
-    return sum(_join_blocks(plans, loss, source, target) for source, target in pairs)
-
-
-def _join_blocks(plans: Sequence[csr_array], loss: Loss, source: Chunk, target: Chunk) -> float:
-    """The gain between every two entries that the plans join."""
-    axes = range(len(plans))
-    table = TupleTable(target.indices, axes, [plan.shape[1] for plan in plans])
-
-    def add_up(part: slice) -> float:
-        total = 0.0
-        for owners, images, mass in carried(source.indices, plans, part):
-            numbers = table.find(images, axes)  # Entries are unique, so their numbers are their positions.
-            hits = np.flatnonzero(numbers >= 0)
-            total += mass[hits] @ loss.gain(source.values[owners[hits]], target.values[numbers[hits]])
-        return float(total)
-
-    return sum(over_rows(add_up, len(source), 20 * source.indices.size))

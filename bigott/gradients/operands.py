@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from bigott.execution.passes import Passes
+from bigott.gradients.fibers import unfold
 from bigott.gradients.held import Held, Sums, contract
 from bigott.gradients.strategy import Strategy
 from bigott.losses import ValueMap
@@ -23,6 +25,7 @@ class Operands:
     def __init__(self, term: Comparison, strategy: Strategy, passes: Passes) -> None:
         self.term, self.strategy, self.passes = term, strategy, passes
         self.sides = [Held(tensor, strategy.form, passes, strategy.gpu) for tensor in term.sides]
+        self._leading: dict[str, np.ndarray] = {}
         self._counts: dict[str, dict[int, int]] = {}
         for side in self.sides:
             passes.allow(side.tensor, strategy.cache, strategy.resident)
@@ -37,6 +40,20 @@ class Operands:
         """What `function` makes of pairs of blocks in which every source entry meets every target entry."""
         source, target = (side.tensor for side in self.sides)
         return self.passes.run([(source, _BlockPairs(function, source, target, self.strategy.block))])[0]
+
+    def leading(self, name: str) -> np.ndarray:
+        """Directions in which the source varies most over a plan's items, from one pass against random factors."""
+        if name not in self._leading:
+            rng, rank, source = np.random.default_rng(0), self.strategy.rank, self.sides[0]
+            drawn = {
+                letter: rng.standard_normal((own.shape[0], rank), np.float32)
+                for letter, own in self.term.polytopes.items()
+            }
+            job = source, self.term.loss.maps[:1], [drawn[letter] for letter in self.term.axes]
+            ((sums,),) = contract([job], list(self.distinct_axes(name)))
+            sketch = np.hstack([unfold(array, 0) for array in sums.values()])
+            self._leading[name] = np.linalg.svd(sketch - sketch.mean(0), full_matrices=False)[0][:, : rank // 2]
+        return self._leading[name]
 
     def distinct_axes(self, name: str) -> dict[int, int]:
         """The axes of a plan whose gains differ, each with the number of axes that have the same."""
@@ -55,7 +72,8 @@ class Operands:
         if form == "dense":
             arrays = (side.mapped(standard) for side, standard in zip(self.sides, term.loss.maps, strict=True))
             return all(_symmetric_array(array, first, second) for array in arrays)
-        return form == "sparse" and all(_symmetric_entries(side.entries(), first, second) for side in self.sides)
+        jobs = [(side.tensor, partial(_asymmetry, first, second, side.tensor.antisymmetric)) for side in self.sides]
+        return not any(sum(parts) % 2**64 for parts in self.passes.run(jobs))
 
 
 class _BlockPairs:
@@ -67,12 +85,12 @@ class _BlockPairs:
     def __call__(self, chunks: Iterable[Chunk]) -> Any:
         return self.function(
             (source_block, target_block)
-            for source_block in _blocks(self.source.with_implied(chunks), self.size)
-            for target_block in _blocks(self.target.with_implied(self.target.chunks()), self.size)
+            for source_block in blocks(self.source.with_implied(chunks), self.size)
+            for target_block in blocks(self.target.with_implied(self.target.chunks()), self.size)
         )
 
 
-def _blocks(chunks: Iterable[Chunk], size: int) -> Iterator[Chunk]:
+def blocks(chunks: Iterable[Chunk], size: int) -> Iterator[Chunk]:
     held: list[Chunk] = []
     for chunk in chunks:
         for start in range(0, len(chunk), size):
@@ -92,15 +110,21 @@ def _symmetric_array(array: np.ndarray, first: int, second: int) -> bool:
     return all(abs(pair[band, band.start :] - pair[band.start :, band].swapaxes(0, 1)).max() <= 2e-7 for band in bands)
 
 
-def _symmetric_entries(entries: Chunk, first: int, second: int) -> bool:
-    """Compares a 64-bit digest of the entries with that of their transpose, which needs no sort."""
-    swapped = list(range(len(entries.indices)))
-    swapped[first], swapped[second] = second, first
-    digests = []
-    for axes in range(len(swapped)), swapped:
-        keys = entries.values.astype(np.float64).view(np.uint64)
-        for axis in axes:
-            keys = (keys + entries.indices[axis].astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
-            keys ^= keys >> np.uint64(29)
-        digests.append(keys.sum())
-    return bool(digests[0] == digests[1])
+def _asymmetry(first: int, second: int, antisymmetric: bool, chunks: Iterable[Chunk]) -> int:
+    """A 64-bit digest of the entries less that of their transpose. Digests add up, so this needs no sort."""
+    total = 0
+    for chunk in chunks:
+        swapped = list(range(len(chunk.indices)))
+        swapped[first], swapped[second] = second, first
+        for entries in (chunk, chunk.mirrored()) if antisymmetric else (chunk,):
+            total += _digest(entries, range(len(swapped))) - _digest(entries, swapped)
+    return total
+
+
+def _digest(entries: Chunk, axes: Iterable[int]) -> int:
+    keys = entries.values.astype(np.float64).view(np.uint64)
+    for axis in axes:
+        keys += entries.indices[axis].view(np.uint32)
+        keys *= np.uint64(0x9E3779B97F4A7C15)
+        keys ^= keys >> np.uint64(29)
+    return int(keys.sum())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from scipy.sparse import csr_array
 
 from bigott.execution.threads import over_rows
 from bigott.gradients.fibers import Fibers, carried, other_axes, paired_gain
+from bigott.gradients.footprint import KEPT_COLUMNS
 from bigott.gradients.gain import Gain
 from bigott.gradients.operands import Operands
 from bigott.kernels.panels import unfolded_product
@@ -20,9 +22,6 @@ from bigott.plans.base import Plan
 from bigott.plans.ragged import from_padded, from_rows, with_values
 from bigott.plans.sparse import SparsePlan
 from bigott.tensors.chunk import Chunk
-
-_KEPT = 64
-"""How many columns a row keeps, beside the plan's own, when gains from blocks add up and no dense matrix fits."""
 
 
 def sparse_gain(operands: Operands, plans: Mapping[str, Plan], name: str, rng: np.random.Generator) -> Gain:
@@ -89,19 +88,23 @@ class _BlockGains:
 
     def __call__(self, pairs: Iterator[tuple[Chunk, Chunk]]) -> Gain:
         shapes = list(zip(*(plan.shape for plan in self.plans), strict=True))
-        gain, current, source = Gain(self.plans[next(iter(self.counts))].shape), None, {}
-        for source_block, target_block in pairs:
-            if source_block is not current:
-                current, source = source_block, {axis: Fibers.of(source_block, shapes[0], axis) for axis in self.counts}
-            for axis, count in self.counts.items():
-                target = Fibers.of(target_block, shapes[1], axis)
-                gain = self._reduced(gain + _axis_gain(source[axis], target, self.plans, axis, count, self.loss))
-        return gain
+        total = Gain(self.plans[next(iter(self.counts))].shape)
+        for _, own in itertools.groupby(pairs, key=lambda pair: id(pair[0])):
+            # Kept apart until its block is done, because it has entries in few rows.
+            gain, source = Gain(total.shape), {}
+            for source_block, target_block in own:
+                for axis, count in self.counts.items():
+                    if axis not in source:
+                        source[axis] = Fibers.of(source_block, shapes[0], axis)
+                    target = Fibers.of(target_block, shapes[1], axis)
+                    gain = self._reduced(gain + _axis_gain(source[axis], target, self.plans, axis, count, self.loss))
+            total = self._reduced(total + gain)
+        return total
 
     def _reduced(self, gain: Gain) -> Gain:
         if self.support is None:
             return Gain(gain.shape, gain.to_dense(any(on_gpu(plan.matrix) for plan in self.plans)))
         n, m = gain.shape
-        best = gain.select(Ranking.plain(n, np.zeros(m)), min(_KEPT, m), self.support * -np.inf)
+        best = gain.select(Ranking.plain(n, np.zeros(m)), min(KEPT_COLUMNS, m), self.support * -np.inf)
         others = from_padded(best.columns, best.evidence, best.columns >= 0, m)
         return Gain.of_entries(others + with_values(self.support, best.listed))

@@ -60,17 +60,23 @@ class Plan(ABC):
     def sample(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """A column for each of `rows`, drawn in proportion to its mass, and the mass of the whole row."""
 
-    def factor(self, rank: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """U and V with `rank` columns, where U @ V.T has the plan's marginals and its leading singular directions."""
+    def factor(
+        self, rank: int, rng: np.random.Generator, given: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """U and V with `rank` columns, where U @ V.T has the plan's marginals and its leading singular directions.
+
+        `given` directions over the source items are kept whole, in place of as many of those.
+        """
         n, m = self.shape
         if rank >= min(n, m):
             identity = np.eye(min(n, m), dtype=np.float32)
             return (identity, self.push(identity)) if n <= m else (self.pull(identity), identity)
         rows, columns = self.pull(np.ones((m, 1), np.float32)), self.push(np.ones((n, 1), np.float32))
         columns = columns / max(rows.sum(), 1e-30)
-        right = rng.standard_normal((m, rank - 1), np.float32)
-        for _ in range(2):
-            left = np.linalg.qr(self.pull(right) - rows @ (columns.T @ right))[0]
+        given = np.empty((n, 0), np.float32) if given is None else given
+        right = rng.standard_normal((m, rank - 1 - given.shape[1]), np.float32)
+        for kept in given[:, :0], given:
+            left = np.linalg.qr(np.hstack([kept, self.pull(right) - rows @ (columns.T @ right)]))[0]
             right = self.push(left) - columns @ (rows.T @ left)
         p, q = self.source.weights, self.target.weights / self.target.weights.sum()
         return np.column_stack([p, left]).astype(np.float32), np.column_stack([q, right]).astype(np.float32)

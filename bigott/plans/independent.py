@@ -36,5 +36,7 @@ class IndependentPlan(Plan):
     def sample(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         return rng.choice(len(self.matrix), len(rows), p=self.matrix), self.source.weights[rows]
 
-    def factor(self, rank: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def factor(
+        self, rank: int, rng: np.random.Generator, given: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         return self.source.weights.astype(np.float32)[:, None], self.matrix.astype(np.float32)[:, None]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bigott.gradients.gain import Gain
 from bigott.gradients.total import Total
 from bigott.kernels.simplex import Basis
 from bigott.plans.base import Plan
@@ -82,8 +83,12 @@ class Finisher:
         at = list(plans.values())
         if self._last is None or self._last[:2] != (name, at):
             slope = self.total.slope(plans, name, np.random.default_rng(0), sharp=True)
-            basis, rounds = track if isinstance(track, Basis) else None, 1000 if self.problem.linear else 1
-            vertex = best_vertex(self._polytope(plans, name), plans[name], slope.gain, basis, rounds)
+            basis, gain = track if isinstance(track, Basis) else None, slope.gain
+            # Candidates from a dense gain are only as good as the prices that rank them, which each round improves.
+            rounds = 1000 if self.problem.linear else 1 if gain.sparse else 3
+            if not gain.sparse and self.total.lead.dense_plans:
+                gain = Gain(gain.shape, gain.to_dense())
+            vertex = best_vertex(self._polytope(plans, name), plans[name], gain, basis, rounds)
             self._last = name, at, _Look(slope.value(vertex.gained), slope.unit * vertex.gap, vertex)
         return self._last[2]
 

@@ -139,6 +139,10 @@ def _on_candidates(polytope: Polytope, plan: Plan, gain: Gain, basis: Basis | No
         rows, columns, _ = basis.pairs(first)
         real, prices = (rows < n) & (columns < m), basis.dual[first : first + m]
         listed = listed + csr_array((np.ones(real.sum()), (rows[real], columns[real])), shape=(n, m))
+    elif gain.dense is not None and isinstance(plan, SparsePlan):
+        # If the plan is about right, the two items of each of its pairs have about equal shares in the pair's gain.
+        earned = own.data * gain.dense[row_numbers(own), own.indices]
+        prices = np.bincount(own.indices, earned, m) / np.maximum(2 * plan.target.weights, 1e-30)
     if polytope.forbidden is not None:
         listed = listed - 4 * polytope.forbidden
     listed = listed.sorted_indices()
