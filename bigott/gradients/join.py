@@ -36,7 +36,7 @@ def joined_gain(plans: Sequence[csr_array], loss: Loss, source: Chunk, target: C
 
 @dataclass
 class StreamedJoin:
-    """A block of the source spans few items of the first axis, so it meets only the target's entries at their images."""
+    """A source block spans few items of the first axis, so it meets only the target's entries at their images."""
 
     plans: Sequence[csr_array]
     loss: Loss

@@ -65,7 +65,8 @@ class TensorSummand(Summand):
         sparse = all(isinstance(plans[free], SparsePlan) for free in self.term.free)
         route = ROUTES[(strategy.sharp if sharp and sparse else None) or strategy.soft]
         gain = route(self.operands, plans, name, rng)
-        if self.term.polytopes[name].balanced or not whole:
+        # The margins also make a linear term's gain minus its cost, by which an exact search finds its candidates.
+        if not whole or (self.term.polytopes[name].balanced and not (sharp and self.term.linear)):
             return gain, self._objective.apart(plans)
         return gain + self._objective.margins(plans, name), self._objective.at_origin(plans)
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
@@ -19,6 +20,7 @@ from bigott.kernels.compiler import inline
 # Kernels call an intrinsic without its first argument, which Numba's own annotations do not allow for.
 intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
+F = np.float32
 WIDTH = 8
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _INT = ir.IntType(32)
@@ -52,8 +54,8 @@ def _holds_floats(array: Any) -> bool:
     return array.dtype == types.float32 and array.layout == "C"
 
 
-def _call(builder: Any, name: str, *arguments: Any, returns: Any = _VECTOR) -> Any:
-    shape = ir.FunctionType(returns, [argument.type for argument in arguments])
+def _call(builder: Any, name: str, *arguments: Any) -> Any:
+    shape = ir.FunctionType(_VECTOR, [argument.type for argument in arguments])
     function = cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v{WIDTH}f32")
     return builder.call(function, arguments)
 
@@ -91,10 +93,14 @@ def _binary(emit: Callable[..., Any]) -> Any:
     return operation
 
 
+def _greater(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
 multiply = _binary(lambda builder, a, b: builder.fmul(a, b))
 subtract = _binary(lambda builder, a, b: builder.fsub(a, b))
 distance = _binary(lambda builder, a, b: _call(builder, "fabs", builder.fsub(a, b)))
-maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+maximum = _binary(_greater)
 
 
 @intrinsic
@@ -105,24 +111,23 @@ def multiply_add(_: Any, first: Any, second: Any, addend: Any) -> Any:
     return _LANES(first, second, addend), generate
 
 
-@intrinsic
-def largest(_: Any, lanes: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _call(builder, "vector.reduce.fmax", *arguments, returns=ir.FloatType())
+def _folded(emit: Callable[..., Any]) -> Any:
+    @intrinsic
+    def operation(_: Any, lanes: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            vector = arguments[0]
+            for half in 4, 2, 1:
+                turned = ir.Constant(ir.VectorType(_INT, WIDTH), [(lane + half) % WIDTH for lane in range(WIDTH)])
+                vector = emit(builder, vector, builder.shuffle_vector(vector, vector, turned))
+            return builder.extract_element(vector, _INT(0))
 
-    return types.float32(lanes), generate
+        return types.float32(lanes), generate
+
+    return operation
 
 
-@intrinsic
-def total(_: Any, lanes: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = arguments[0]
-        for half in 4, 2, 1:
-            turned = ir.Constant(ir.VectorType(_INT, WIDTH), [(lane + half) % WIDTH for lane in range(WIDTH)])
-            vector = builder.fadd(vector, builder.shuffle_vector(vector, vector, turned))
-        return builder.extract_element(vector, _INT(0))
-
-    return types.float32(lanes), generate
+largest = _folded(_greater)
+total = _folded(lambda builder, a, b: builder.fadd(a, b))
 
 
 @intrinsic
@@ -131,6 +136,16 @@ def float_from_bits(_: Any, bits: Any) -> Any:
         return builder.bitcast(arguments[0], ir.FloatType())
 
     return types.float32(types.int32), generate
+
+
+@inline
+def exp(x: np.float32) -> np.float32:
+    """exp(x) for -87 < x <= 0, as 2^n times a polynomial; the library's exp does not vectorise."""
+    y = x * F(1.4426950408889634)
+    n = np.floor(y + F(0.5))
+    t = (y - n) * F(0.6931471805599453)
+    series = F(1) + t * (F(1) + t * (F(1 / 2) + t * (F(1 / 6) + t * (F(1 / 24) + t * (F(1 / 120) + t * F(1 / 720))))))
+    return series * float_from_bits(np.int32((np.int32(n) + 127) << 23))
 
 
 @inline

@@ -6,30 +6,16 @@ is |x_i - x_k| - |x_i - x_j|. Points are float32 rows that are padded to a whole
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
 
 from bigott.kernels.compiler import kernel
-from bigott.kernels.lanes import WIDTH, _call, intrinsic, load, multiply, multiply_add, padded, splat, store, subtract
-from bigott.kernels.sinkhorn import _exp
+from bigott.kernels.lanes import WIDTH, exp, load, multiply, multiply_add, padded, splat, store, subtract, total
 
 F = np.float32
 _BLOCK = 2**14
 """Answers whose intermediate values stay in cache together."""
 _SMOOTHING = 1e-3
 """Added to squared distances, so that points that coincide have a gradient."""
-
-
-@intrinsic
-def _total(_: Any, lanes: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        start = ir.Constant(ir.FloatType(), -0.0)
-        return _call(builder, "vector.reduce.fadd", start, *arguments, returns=ir.FloatType())
-
-    return types.float32(lanes), generate
 
 
 @kernel
@@ -45,7 +31,7 @@ def _distances(points: np.ndarray, indices: np.ndarray, first: int, near: np.nda
                 anchor = load(points, i + lane)
                 a, b = subtract(anchor, load(points, j + lane)), subtract(anchor, load(points, k + lane))
                 to_j, to_k = multiply_add(a, a, to_j), multiply_add(b, b, to_k)
-        near[e], far[e] = _total(to_j), _total(to_k)
+        near[e], far[e] = total(to_j), total(to_k)
     for e in range(len(near)):
         near[e], far[e] = np.sqrt(near[e] + F(_SMOOTHING)), np.sqrt(far[e] + F(_SMOOTHING))
 
@@ -56,7 +42,7 @@ def _link(near: np.ndarray, far: np.ndarray, votes: np.ndarray, lapse: np.float3
     span = F(1) - F(2) * lapse
     for e in range(len(near)):
         margin = (far[e] - near[e]) * np.copysign(F(1), votes[e])
-        odds = _exp(max(min(-margin, F(30)), F(-30)))
+        odds = exp(max(min(-margin, F(30)), F(-30)))
         logistic = F(1) / (F(1) + odds)
         chances[e] = chance = lapse + span * logistic
         slope = votes[e] * span * odds * logistic * logistic / chance

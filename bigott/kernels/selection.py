@@ -116,36 +116,47 @@ def _select(
     """Fill the rows of `out` from `start` on from the gain block + left @ right, without forming that product."""
     (left, right), (source, target) = products, records
     m, count, dense = len(target), out.columns.shape[1], block.shape[1] > 0
-    gain, scores, ranks = np.zeros(m, F), np.empty((2, m), F), np.empty(count, F)
+    gain, scores, ranks = np.zeros(m, F), np.zeros((2, m + WIDTH), F), np.empty(count, F)
     stamp, touched = np.full(m, -1, np.int32), np.arange(m + 1).astype(np.int32)
+    # A row of a dense gain that counts as it is needs no look-ups, and is ranked with vectors.
+    bias = target[:, 1].copy()
+    plain = (
+        dense and len(left[1]) == 0 and target.shape[1] == 2 and (target[:, 0] == 1).all() and (source[:, 0] == 1).all()
+    )
     for i in range(start, start + len(block)):
-        size, listed = 0, range(bonus[0][i], bonus[0][i + 1])
-        if dense:
-            row, size = block[i - start], m
-            for k in range(m):
-                gain[k], stamp[k] = row[k], i
-        for a in listed:
-            size = _visit(bonus[1][a], i, stamp, touched, size)
+        size, listed, row = m if dense else 0, range(bonus[0][i], bonus[0][i + 1]), block[i - start] if plain else gain
+        if not plain:
+            for k in range(size):
+                gain[k], stamp[k] = block[i - start, k], i
+            for a in listed:
+                size = _visit(bonus[1][a], i, stamp, touched, size)
         for a in range(left[0][i], left[0][i + 1]):
             fiber, x = left[1][a], left[2][a]
             for b in range(right[0][fiber], right[0][fiber + 1]):
                 size = _visit(right[1][np.uint64(b)], i, stamp, touched, size)
                 gain[np.uint32(right[1][np.uint64(b)])] += x * right[2][np.uint64(b)]
         for a in listed:
-            out.listed[a] = gain[bonus[1][a]]
+            out.listed[a] = row[bonus[1][a]]
         if dense:
-            out.floor[i] = _least(gain)
-        _score(touched[:size], gain, step, source, i, target, scores)
+            out.floor[i] = _least(row)
+        evidence, rank = scores[0], scores[1]
+        if plain:
+            for k in range(m):
+                evidence[k], rank[k] = step * row[k], step * row[k] + bias[k]
+        else:
+            _score(touched[:size], gain, step, source, i, target, scores)
         for a in listed:
             # The pairs with a bonus were visited first, in their order.
             t = bonus[1][a] if dense else a - bonus[0][i]
-            scores[0, t] += bonus[2][a]
-            scores[1, t] += bonus[2][a]
+            evidence[t] += bonus[2][a]
+            rank[t] += bonus[2][a]
         ranks[:] = _CLOSED / 2
         worst = F(_CLOSED / 2 if count else np.inf)
-        for t in range(size):
-            if scores[1, t] > worst:
-                worst = _insert(ranks, out.columns, out.evidence, i, scores[1, t], touched[t], scores[0, t])
+        for first in range(0, size, WIDTH):
+            if largest(load(rank, first)) > worst:
+                for t in range(first, min(first + WIDTH, size)):
+                    if rank[t] > worst:
+                        worst = _insert(ranks, out.columns, out.evidence, i, rank[t], touched[t], evidence[t])
 
 
 @inline

@@ -7,7 +7,7 @@ import numpy as np
 from bigott.execution.threads import over_rows
 from bigott.kernels.compiler import inline, kernel
 from bigott.kernels.cuda import plans as cuda
-from bigott.kernels.lanes import WIDTH, float_from_bits, largest, load, maximum, splat
+from bigott.kernels.lanes import WIDTH, exp, largest, load, maximum, splat
 from bigott.kernels.placement import on_gpu
 
 F = np.float32
@@ -17,16 +17,6 @@ LOWEST_LOGIT = -44.0
 
 NEGLIGIBLE = 1e-9
 """Entries of a plan below this share of their row become zero."""
-
-
-@inline
-def _exp(x: np.float32) -> np.float32:
-    """exp(x) for -87 < x <= 0, as 2^n times a polynomial; the library's exp does not vectorise."""
-    y = x * F(1.4426950408889634)
-    n = np.floor(y + F(0.5))
-    t = (y - n) * F(0.6931471805599453)
-    series = F(1) + t * (F(1) + t * (F(1 / 2) + t * (F(1 / 6) + t * (F(1 / 24) + t * (F(1 / 120) + t * F(1 / 720))))))
-    return series * float_from_bits(np.int32((np.int32(n) + 127) << 23))
 
 
 @inline
@@ -105,7 +95,7 @@ def _ascend(
             logit = row[k] - top
             logit = logit if logit > F(LOWEST_LOGIT) else F(LOWEST_LOGIT)
             row[k] = logit
-            g[k] = _exp(logit)
+            g[k] = exp(logit)
 
 
 def ascend(

@@ -71,15 +71,21 @@ class Plan(ABC):
         if rank >= min(n, m):
             identity = np.eye(min(n, m), dtype=np.float32)
             return (identity, self.push(identity)) if n <= m else (self.pull(identity), identity)
-        rows, columns = self.pull(np.ones((m, 1), np.float32)), self.push(np.ones((n, 1), np.float32))
-        columns = columns / max(rows.sum(), 1e-30)
-        given = np.empty((n, 0), np.float32) if given is None else given
-        right = rng.standard_normal((m, rank - 1 - given.shape[1]), np.float32)
-        for kept in given[:, :0], given:
-            left = np.linalg.qr(np.hstack([kept, self.pull(right) - rows @ (columns.T @ right)]))[0]
-            right = self.push(left) - columns @ (rows.T @ left)
         p, q = self.source.weights, self.target.weights / self.target.weights.sum()
+        left, right = np.empty((n, 0), np.float32), np.empty((m, 0), np.float32)
+        if rank > 1:
+            rows, columns = (sums.astype(np.float32)[:, None] for sums in self.marginals())
+            columns /= max(rows.sum(), 1e-30)
+            kept = left if given is None else given
+            right = rng.standard_normal((m, rank - 1 - kept.shape[1]), np.float32)
+            for _ in range(2 if given is None else 1):
+                left = _orthonormal(np.hstack([kept, self.pull(right) - rows @ (columns.T @ right)]))
+                right = self.push(left) - columns @ (rows.T @ left)
         return np.column_stack([p, left]).astype(np.float32), np.column_stack([q, right]).astype(np.float32)
+
+    def marginals(self) -> tuple[np.ndarray, np.ndarray]:
+        """The sums of the rows and of the columns."""
+        return self.source.weights, self.target.weights
 
     def placed(self, gpu: bool) -> Plan:
         """The plan on the GPU or on the host. Only dense plans leave the host."""
@@ -169,3 +175,11 @@ class Plan(ABC):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} from {self.shape[0]:,} to {self.shape[1]:,} items>"
+
+
+def _orthonormal(columns: np.ndarray) -> np.ndarray:
+    """A basis for the columns, padded with zeros if they span less. On tall matrices it is much quicker than QR."""
+    wide = columns.astype(float)
+    wide /= np.maximum(np.linalg.norm(wide, axis=0), 1e-300)
+    variances, directions = np.linalg.eigh(wide.T @ wide)
+    return (wide @ (directions / np.sqrt(np.where(variances > 1e-10, variances, np.inf)))).astype(np.float32)

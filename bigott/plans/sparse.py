@@ -27,6 +27,10 @@ class SparsePlan(Plan):
         kept = order[np.arange(len(rows)) - self.matrix.indptr[rows] < count]
         return from_rows(rows[kept], self.matrix.indices[kept], self.matrix.data[kept], self.shape)
 
+    def marginals(self) -> tuple[np.ndarray, np.ndarray]:
+        """While it is being explored, a sparse plan falls short of its weights."""
+        return self.matrix.sum(1), self.matrix.sum(0)
+
     def push(self, values: np.ndarray) -> np.ndarray:
         return self._times(csc_array, self.shape[::-1], values)
 

@@ -24,6 +24,9 @@ from bigott.solvers.vertex import nearest_vertex
 
 Callback = Callable[[State], None]
 
+_NEGLIGIBLE = 1e-5
+"""An objective below this share of its size leaves another attempt nothing to gain."""
+
 
 class Solver:
     def __init__(self, total: Total, options: Options) -> None:
@@ -58,7 +61,7 @@ class Solver:
 
     def stop(self, state: State) -> str | None:
         if state.attempt and state.phase == "start":
-            perfect = self.total.never_negative and state.best_score.loss <= 1e-9 * self.total.size
+            perfect = self.total.never_negative and state.best_score.loss <= _NEGLIGIBLE * self.total.size
             if perfect or state.attempt == len(self._attempts):
                 return "done"
         limit = self.options.max_iterations

@@ -206,33 +206,86 @@ POT, ABSOLUTE = {"POT": peers.pot_gromov}, partial(peers.pot_sampled, loss=lambd
 
 FEATURES = {
     "ingest": Feature(CSV, (10_000, 20_000_000), ingest, {"pandas + sparse": peers.pandas_ingest}, as_it_is, 1),
-    "ingest, command": Feature(CSV, (10_000, 20_000_000), ingest_by_command, {"pandas + sparse": pandas_script}, as_it_is, 1),
-    "a: points": Feature(inputs.points, (100, 5000), aligned("a:"), {"POT": peers.pot_transport, "ott-jax": peers.jax_transport}, power=1),
+    "ingest, command": Feature(
+        CSV, (10_000, 20_000_000), ingest_by_command, {"pandas + sparse": pandas_script}, as_it_is, 1
+    ),
+    "a: points": Feature(
+        inputs.points, (100, 5000), aligned("a:"), {"POT": peers.pot_transport, "ott-jax": peers.jax_transport}, power=1
+    ),
     "aa distances": Feature(inputs.distances, (100, 2000), aligned("aa"), {**POT, "ott-jax": peers.jax_gromov}),
     "aa graphs": Feature(inputs.graphs, (100, 2000), aligned("aa"), {**POT, "SciPy": peers.scipy_faq}, power=1),
     "aa graphs, stores": Feature(stored(inputs.graphs), (100, 2000), from_stores("aa"), POT, power=1),
     "aa graphs, command": Feature(stored(inputs.graphs), (100, 2000), by_command, {"POT": pot_script}, power=1),
     "ab tables": Feature(inputs.tables, (100, 3000), aligned("ab"), {"POT": peers.pot_coot}),
     "aab layers": Feature(inputs.layers, (100, 1500), aligned("aab"), {"POT": peers.pot_summed_layers}, power=1),
-    "abc images": Feature(inputs.images, (50, 3000), aligned("abc"), {NUMPY: lambda pair: peers.algorithm_1(*pair[:2], "abc")["a"].argmax(1)}, power=1),
+    "abc images": Feature(
+        inputs.images,
+        (50, 3000),
+        aligned("abc"),
+        {NUMPY: lambda pair: peers.algorithm_1(*pair[:2], "abc")["a"].argmax(1)},
+        power=1,
+    ),
     "aaa triplets": Feature(studies, (60, 1000), triplets(), EMBED, power=1.45),
     "aaa triplets, stores": Feature(stored(studies), (60, 1000), from_stores("aaa"), EMBED, power=1.45),
-    "align_triplets": Feature(partial(studies, shared=0), (100, 1000), triplets(bigott.align_triplets), EMBED, power=1.45),
+    "align_triplets": Feature(
+        partial(studies, shared=0), (100, 1000), triplets(bigott.align_triplets), EMBED, power=1.45
+    ),
     **{
         f"route {route}": Feature(studies, (40, 250), triplets(gradient=route), {NUMPY: numpy_on_triplets}, power=1.6)
         for route in ("dense", "sparse", "lowrank", "sampled")
     },
-    "loss kl": Feature(inputs.positive_distances, (100, 2000), aligned("aa", loss="kl"), {"POT": partial(peers.pot_gromov, loss_fun="kl_loss")}),
-    "loss absolute, stores": Feature(stored(inputs.distances), (100, 2000), from_stores("aa", loss="absolute"), {"POT": ABSOLUTE}),
-    "loss function": Feature(inputs.distances, (60, 500), aligned("aa", loss=huber), {"POT": partial(peers.pot_sampled, loss=huber)}),
-    "objective": Feature(soft_plan, (100, 3000), lambda data: bigott.objective(*data[:2], {"a": data[2]}, "aa"), {"POT": pot_objective}, as_it_is),
+    "loss kl": Feature(
+        inputs.positive_distances,
+        (100, 2000),
+        aligned("aa", loss="kl"),
+        {"POT": partial(peers.pot_gromov, loss_fun="kl_loss")},
+    ),
+    "loss absolute, stores": Feature(
+        stored(inputs.distances), (100, 2000), from_stores("aa", loss="absolute"), {"POT": ABSOLUTE}
+    ),
+    "loss function": Feature(
+        inputs.distances, (60, 500), aligned("aa", loss=huber), {"POT": partial(peers.pot_sampled, loss=huber)}
+    ),
+    "objective": Feature(
+        soft_plan,
+        (100, 3000),
+        lambda data: bigott.objective(*data[:2], {"a": data[2]}, "aa"),
+        {"POT": pot_objective},
+        as_it_is,
+    ),
     "fused": Feature(inputs.featured, (100, 2000), fused, {"POT": pot_fused}),
     "partial": Feature(inputs.overlapping, (100, 1000), aligned("aa", mass=0.9), {"POT": pot_partial}),
     "unbalanced": Feature(inputs.overlapping, (100, 600), aligned("aa", unbalanced=True), {"POT": pot_unbalanced}),
-    "barycenter": Feature(inputs.distances, (100, 2000), lambda pair: bigott.barycenter(list(pair[:2]), "aa", {"a": 10}).tensor, {"POT": pot_barycenter}, barycenter_value),
-    "TripletClustering": Feature(inputs.three_clusters, (60, 600), lambda data: bigott.TripletClustering(3).fit_predict(data[0]), {"cblearn": lambda data: peers.tste_then_kmeans(data[0], 3)}, rand_index, 1.45),
-    "CoClustering": Feature(inputs.blocks, (100, 4000), lambda data: bigott.CoClustering((4, 3)).fit(data[0]).row_labels_, {"scikit-learn": spectral}, rand_index),
+    "barycenter": Feature(
+        inputs.distances,
+        (100, 2000),
+        lambda pair: bigott.barycenter(list(pair[:2]), "aa", {"a": 10}).tensor,
+        {"POT": pot_barycenter},
+        barycenter_value,
+    ),
+    "TripletClustering": Feature(
+        inputs.three_clusters,
+        (60, 600),
+        lambda data: bigott.TripletClustering(3).fit_predict(data[0]),
+        {"cblearn": lambda data: peers.tste_then_kmeans(data[0], 3)},
+        rand_index,
+        1.45,
+    ),
+    "CoClustering": Feature(
+        inputs.blocks,
+        (100, 4000),
+        lambda data: bigott.CoClustering((4, 3)).fit(data[0]).row_labels_,
+        {"scikit-learn": spectral},
+        rand_index,
+    ),
     "DomainAdaptation": Feature(inputs.preferences, (30, 400), adapted, {NUMPY: numpy_adapted}),
-    "save and open": Feature(lambda size, seed: inputs.layers(size, seed).source, (100, 200_000), through_store, {"sparse": through_npz}, as_it_is, 1),
+    "save and open": Feature(
+        lambda size, seed: inputs.layers(size, seed).source,
+        (100, 200_000),
+        through_store,
+        {"sparse": through_npz},
+        as_it_is,
+        1,
+    ),
     "plot a plan": Feature(solved_graphs, (100, 5000), drawn, {"Matplotlib": partial(drawn, whole=True)}, as_it_is, 1),
-}  # fmt: skip
+}

@@ -18,10 +18,8 @@ from bigott.problem.checks import make_problem
 def _passes(stores):
     tensor = stores.source
     entries = sum(tensor.chunk_sizes)
-    yield (
-        "rank-8 pass",
-        f"{entries / seconds(lowrank_pass(tensor, cached_passes(tensor, on_gpu=2**40), 8)) / 1e9:.2f} billion entries/s",
-    )
+    time = seconds(lowrank_pass(tensor, cached_passes(tensor, on_gpu=2**40), 8))
+    yield "rank-8 pass", f"{entries / time / 1e9:.2f} billion entries/s"
     problem, runtime = make_problem([bigott.Term(tensor, stores.target)]), Runtime.of(None)
     (strategy,) = runtime.strategies(problem, Wishes("sampled"), "gpu")
     with runtime.passes([tensor]) as passes:

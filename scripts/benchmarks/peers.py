@@ -55,7 +55,9 @@ def pot_sampled(pair, loss):
     import ot
 
     even = np.full(len(pair.truth), 1 / len(pair.truth))
-    return ot.gromov.sampled_gromov_wasserstein(*pair[:2], even, even, loss, random_state=0).argmax(1)
+    # Its defaults, an epsilon of 1 and 500 steps, take 50 times as long and match fewer.
+    quick = {"epsilon": 0.01, "max_iter": 10, "random_state": 0}
+    return ot.gromov.sampled_gromov_wasserstein(*pair[:2], even, even, loss, **quick).argmax(1)
 
 
 def pot_coot(pair):

@@ -59,8 +59,8 @@ def run(folder, seed, largest):
         tensor = bigott.open(pair / "source")
         stored, time = sum(tensor.chunk_sizes), seconds(lowrank_pass(tensor, Passes()))
         accuracy, solve, most, passes = in_new_process(_solve, pair)
-        row = f"{stored:,} | {time:.2f} | {1e9 * time / stored:.1f} | {solve:.0f} | {passes} | {accuracy:.3f} | {most / 1e9:.2f}"
-        print(f"| {row} |", flush=True)
+        each_pass = f"{stored:,} | {time:.2f} | {1e9 * time / stored:.1f}"
+        print(f"| {each_pass} | {solve:.0f} | {passes} | {accuracy:.3f} | {most / 1e9:.2f} |", flush=True)
     middle = bigott.open(planted(folder, largest // 10, seed) / "source")
     with closing(cached_passes(middle)) as passes:
         share = seconds(lowrank_pass(middle, passes)) / seconds(lowrank_pass(middle, Passes()))
