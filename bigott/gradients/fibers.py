@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 
+from bigott.execution.threads import over_rows
 from bigott.gradients.gain import Gain
 from bigott.kernels.panels import absolute_distances
 from bigott.kernels.placement import like
@@ -22,6 +23,8 @@ F = np.float32
 
 BATCH = 2**18
 """How many pairs are expanded at a time: enough to hide Python's overhead, few enough to stay in cache."""
+_CACHED = 2**15
+"""How many pairs a user's loss gets at a time, since it may make any number of temporary arrays."""
 
 
 @dataclass(eq=False)
@@ -135,11 +138,16 @@ def dense_paired_gain(source: np.ndarray, target: np.ndarray, weights: np.ndarra
 
 def _summed_losses(source: np.ndarray, target: np.ndarray, weights: np.ndarray, loss: Loss) -> np.ndarray:
     matrix = np.zeros((source.shape[1], target.shape[1]), F)
-    height = max(1, min(len(matrix), BATCH // target.shape[1]))
-    depth = max(1, BATCH // (height * target.shape[1]))
-    for rows in (slice(start, start + height) for start in range(0, len(matrix), height)):
-        for some in (slice(start, start + depth) for start in range(0, len(weights), depth)):
-            matrix[rows] += np.tensordot(weights[some], loss(source[some, rows, None], target[some, None]), 1)
+    depth = max(1, _CACHED // target.shape[1])
+    height = max(1, depth // len(weights))
+
+    def add_up(part: slice) -> None:
+        for start in range(part.start, part.stop, height):
+            rows = slice(start, min(start + height, part.stop))
+            for some in (slice(first, first + depth) for first in range(0, len(weights), depth)):
+                matrix[rows] += weights[some] @ loss(source[some, rows].T[:, :, None], target[some])
+
+    over_rows(add_up, len(matrix), 10 * matrix.size * len(weights))
     return matrix
 
 

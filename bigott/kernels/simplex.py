@@ -3,6 +3,9 @@
 Nodes are the rows, then the columns, then a root. Mass may pass from any row through the root to any column at no
 gain, so every problem is feasible, and pairs that are not listed need no arcs. The basis is a spanning tree: each node
 holds the flow on the arc to its parent. Arcs point from rows and into columns.
+
+Rows without children are taken off their parents' lists, and get their dual values when asked. Otherwise each pivot of
+a tall problem would visit all the rows that share a column.
 """
 
 from __future__ import annotations
@@ -17,6 +20,8 @@ from bigott.kernels.lanes import WIDTH, largest, load, maximum, splat, subtract
 
 F = np.float32
 _UNUSABLE = 1e30
+_OFF_THE_LIST = -2
+"""In place of a depth."""
 
 
 class Basis(NamedTuple):
@@ -74,13 +79,15 @@ def _solve(
                     arc_gain[x] = gains[e]
     for x in range(root):
         if parent[x] == root:
-            _refresh(links, parent, arc_gain, dual, price, x)
+            _refresh(links, parent, arc_gain, dual, price, n, x)
     column_price = price[n:root]
     for k in range(root - n):
         if not open_columns[k]:
             column_price[k] = _UNUSABLE
     x = idle = 0
     while idle < root:
+        if links[x, 3] == _OFF_THE_LIST:
+            dual[x] = arc_gain[x] - dual[parent[x]]
         tail, head, gain, excess = root, x, 0.0, -dual[x]
         if x < n:
             tail, head = x, root
@@ -96,7 +103,12 @@ def _solve(
                     head, gain, excess = n + k, gains[e], gains[e] - dual[x] - dual[n + k]
         idle += 1
         if excess > tolerance:
-            _refresh(links, parent, arc_gain, dual, price, _pivot(links, parent, flow, arc_gain, n, tail, head, gain))
+            if links[x, 3] == _OFF_THE_LIST:
+                _attach(links, parent, x, parent[x])
+                links[x, 3] = links[parent[x], 3] + 1
+            _refresh(
+                links, parent, arc_gain, dual, price, n, _pivot(links, parent, flow, arc_gain, n, tail, head, gain)
+            )
             idle = 0
         x = x + 1 if x + 1 < root else 0
 
@@ -152,7 +164,7 @@ def _detach(links: np.ndarray, parent: np.ndarray, x: int) -> None:
 
 @kernel
 def _refresh(
-    links: np.ndarray, parent: np.ndarray, arc_gain: np.ndarray, dual: np.ndarray, price: np.ndarray, top: int
+    links: np.ndarray, parent: np.ndarray, arc_gain: np.ndarray, dual: np.ndarray, price: np.ndarray, n: int, top: int
 ) -> None:
     """Set the depths and the dual values in the subtree of `top`."""
     x = first = np.uint32(top)
@@ -163,6 +175,9 @@ def _refresh(
         if links[x, 0] >= 0:
             x = np.uint32(links[x, 0])
             continue
+        if x < n:
+            _detach(links, parent, x)
+            links[x, 3] = _OFF_THE_LIST
         while x != first and links[x, 1] < 0:
             x = np.uint32(parent[x])
         if x == first:

@@ -35,7 +35,7 @@ class Solution(NamedTuple):
 def affordable_starts(fit: Fit, most: int) -> int:
     """Restarts are for inputs that take moments."""
     tensors = (member.held for member in fit.members)
-    work = sum(held.tensor.size / 8 if held.form == "dense" else held.tensor.nnz for held in tensors)
+    work = sum(held.tensor.size / 4 if held.form == "dense" else held.tensor.nnz for held in tensors)
     return int(np.clip(4e6 // work, 1, most))
 
 

@@ -12,7 +12,7 @@ from bigott.plans.polytope import Polytope
 from bigott.solvers.vertex import best_vertex, plan_at
 
 _DOUBTFUL = 1500
-"""The simplex slows with the square of the rows that share a column, so it gets only the closest calls."""
+"""The simplex slows faster than the rows grow, so it gets only the closest calls."""
 _PRICE_SWEEPS = 8
 
 

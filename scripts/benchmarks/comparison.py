@@ -26,10 +26,7 @@ def _runs(name, peer, sizes, seed, folder):
     tool = feature.peers[peer] if peer else feature.ours
     warnings.simplefilter("ignore")
     os.chdir(tempfile.mkdtemp(dir=folder))
-    try:
-        tool(feature.make(feature.sizes[0], seed + 1))
-    except ImportError as error:
-        return f"needs {error.name}"
+    tool(feature.make(feature.sizes[0], seed + 1))
     for size in sizes:
         data = feature.make(size, seed)
         forget_peak()
@@ -40,6 +37,13 @@ def _runs(name, peer, sizes, seed, folder):
     return runs
 
 
+def _peer_runs(*arguments):
+    try:
+        return _runs(*arguments)
+    except (ImportError, ValueError) as error:
+        return f"fails: {error} | | |"
+
+
 def _chosen(words):
     return {name: feature for name, feature in FEATURES.items() if not words or any(word in name for word in words)}
 
@@ -48,7 +52,7 @@ def features(folder, seed, words):
     print("| feature | size | s | MB | score | peer | s | MB | score | speed-up |\n" + "|---" * 10 + "|")
     for name, feature in _chosen(words).items():
         ours, *theirs = (
-            in_new_process(_runs, name, peer, feature.sizes, seed, os.path.abspath(folder))
+            in_new_process(_peer_runs if peer else _runs, name, peer, feature.sizes, seed, os.path.abspath(folder))
             for peer in (None, *feature.peers)
         )
         for number, size in enumerate(feature.sizes):

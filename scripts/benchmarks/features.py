@@ -143,7 +143,7 @@ def pot_fused(pair):
 def pot_partial(pair):
     import ot
 
-    return ot.gromov.partial_gromov_wasserstein(*pair[:2], m=0.9, numItermax=100).argmax(1)
+    return ot.gromov.partial_gromov_wasserstein(*pair[:2], m=0.9).argmax(1)
 
 
 def pot_unbalanced(pair):
@@ -254,7 +254,7 @@ FEATURES = {
         as_it_is,
     ),
     "fused": Feature(inputs.featured, (100, 2000), fused, {"POT": pot_fused}),
-    "partial": Feature(inputs.overlapping, (100, 1000), aligned("aa", mass=0.9), {"POT": pot_partial}),
+    "partial": Feature(inputs.overlapping, (100, 600), aligned("aa", mass=0.9), {"POT": pot_partial}),
     "unbalanced": Feature(inputs.overlapping, (100, 600), aligned("aa", unbalanced=True), {"POT": pot_unbalanced}),
     "barycenter": Feature(
         inputs.distances,
