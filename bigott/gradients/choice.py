@@ -168,7 +168,7 @@ class _Sketch:
         if form == "streamed":
             # Half of what is spare goes to the route's own work, or to the objective's blocks.
             working = max(working, spare // 2)
-            cache = min(sizes.stored(), (spare - working) // 2)
+            cache = min(sizes.stored(), (spare - working) // 2) if self.term.free else 0
         elif form == "sparse" and "dense" in (route, finish):
             working = max(working, sizes.arrays())
         return Strategy(

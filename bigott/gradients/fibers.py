@@ -21,7 +21,7 @@ from bigott.tensors.chunk import Chunk
 
 F = np.float32
 
-BATCH = 2**18
+BATCH = 2**16
 """How many pairs are expanded at a time: enough to hide Python's overhead, few enough to stay in cache."""
 _CACHED = 2**15
 """How many pairs a user's loss gets at a time, since it may make any number of temporary arrays."""
@@ -110,7 +110,7 @@ def paired_gain(source: Fibers, target: Fibers, pairing: csr_array, loss: Loss) 
     x, y, pairs = source.by_fiber, target.by_fiber, pairing.tocoo()
     total = csr_array(shape)
     sizes = np.diff(x.indptr)[pairs.row].astype(np.int64) * np.diff(y.indptr)[pairs.col]
-    for batch in batches(sizes, 8 * BATCH):
+    for batch in batches(sizes, 4 * BATCH):
         pair, at_x = row_entries(x, pairs.row[batch])
         parents, at_y = row_entries(y, pairs.col[batch][pair])
         pair, at_x = pair[parents], at_x[parents]

@@ -125,7 +125,7 @@ class Objective:
         """The loss between every two cells that the plans join."""
         first, *others = (plans[name].to_sparse() for name in self.term.axes)
         x, y, rows = self.operands.sides[0].array, self.operands.sides[1].array, row_numbers(first)
-        height = max(1, BATCH // 4 // math.prod(plan.nnz for plan in others))
+        height = max(1, BATCH // math.prod(plan.nnz for plan in others))
         other_rows = [row_numbers(plan) for plan in others]
 
         def add_up(part: slice) -> float:
@@ -187,7 +187,7 @@ def _contracted(array: np.ndarray, vectors: Sequence[np.ndarray]) -> float:
 
 
 def _weighted_sum(array: np.ndarray, weights: Sequence[np.ndarray], function: partial[np.ndarray]) -> float:
-    height = max(1, BATCH // 4 // array[0].size)
+    height = max(1, BATCH // array[0].size)
     bands = (slice(start, start + height) for start in range(0, len(array), height))
     return sum(_contracted(function(array[band]), [weights[0][band], *weights[1:]]) for band in bands)
 
@@ -201,8 +201,8 @@ def _sum_apart(
     total = 0.0
     for chunk in chunks:
         for entries in (chunk, chunk.mirrored()) if antisymmetric and not doubled else (chunk,):
-            for start in range(0, len(entries), BATCH // 4):
-                some = slice(start, start + BATCH // 4)
+            for start in range(0, len(entries), BATCH):
+                some = slice(start, start + BATCH)
                 terms = loss.apart(entries.values[some], side)
                 for axis in uneven:
                     terms *= weights[axis][entries.indices[axis, some]]

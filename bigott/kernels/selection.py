@@ -73,14 +73,16 @@ def select(
     n, m = len(ranking.source_signature), len(ranking.bias)
     left, right, extra = (_arrays(matrix, n) for matrix in (*(product or (None, None)), bonus))
     out = Selection(np.full((n, count), -1, np.int32), np.zeros((n, count), F), np.zeros_like(extra[2]), np.zeros(n, F))
-    height = max(_BLOCK // m, 16) if dense else n
+    height = max(_BLOCK // m, 16) if dense else max(n // 32, 256)
     source = _records(ranking.source_energy, 0.0, ranking.source_signature)
     # Finite, because it is multiplied by 0 to leave it out of distances.
     target = _records(ranking.target_energy, np.maximum(ranking.bias, F(_CLOSED)), ranking.target_signature)
 
-    def fill(rows: slice) -> None:
-        for start in range(rows.start, rows.stop, height):
-            stop = min(start + height, rows.stop)
+    starts = iter(range(0, n, height))  # Shared by the threads, because rows near hubs take far longer than others.
+
+    def fill(_: slice) -> None:
+        for start in starts:
+            stop = min(start + height, n)
             block = np.ascontiguousarray(dense(slice(start, stop)), F) if dense else np.empty((stop - start, 0), F)
             _select(start, block, (left, right), extra, F(ranking.step), (source, target), out)
 

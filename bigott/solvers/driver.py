@@ -37,7 +37,7 @@ class Solver:
         whole = all(polytope.share is None for polytope in self.problem.polytopes.values())
         self._snapping = options.finish and not (self._finishing and self._exact and whole and not total.lead.gpu)
         self._finisher = Finisher(total)
-        self._patience = Patience.of(options, self.problem, self._exact)
+        self._patience = Patience.of(options, self.problem, self._exact, self._finishing)
         self._carried = candidates_carried(max(len(term.axes) for term in self.problem.comparisons))
 
     def solve(self, state: State, callbacks: Sequence[Callback] = ()) -> Result:
@@ -163,7 +163,8 @@ class Solver:
     def _judge(self, state: State, hurried: bool = False) -> State:
         """End an attempt, and keep its plans if they are the best so far."""
         plans = self._each_free(Polytope.round, state.plans)
-        patience = 1.0 if hurried else max(10.0, 2 * self.total.step_time)
+        least = 1.0 if self.total.lead.form == "streamed" else 10.0
+        patience = 1.0 if hurried else max(least, 2 * self.total.step_time)
         score = self.total.score(plans, self._rng(state), patience)
         if score.loss < state.best_score.loss:
             state = replace(state, best=plans, best_score=score)

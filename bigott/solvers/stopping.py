@@ -9,7 +9,6 @@ from bigott.problem.posed import Problem
 from bigott.result import Record
 from bigott.solvers.attempts import Options
 
-_SHARP = 0.9
 _CATCH_UP = 10
 
 
@@ -21,19 +20,21 @@ class Patience(NamedTuple):
     to_the_end: bool
     """Whether mirror steps must reach the optimum by themselves, rather than only lead the finish to it."""
     exact: bool
+    sharp: float = 0.9
+    """The sharpness at which a plan is as good as a vertex."""
 
     @classmethod
-    def of(cls, options: Options, problem: Problem, exact: bool) -> Patience:
+    def of(cls, options: Options, problem: Problem, exact: bool, finishing: bool) -> Patience:
         if options.epsilon is not None:
             return cls(options.max_iterations or 1000, 100, 1e-5, True, exact)
         if problem.unbalanced:
             return cls(options.max_iterations or 200, 100, 1e-4 if exact else 0.01, exact, exact)
-        return cls(60, 100, 0.01, False, exact)
+        return cls(60, 100, 0.01, False, exact, 0.9 if finishing else 0.98)
 
     def explored(self, records: Sequence[Record]) -> bool:
         """Whether the plans are sharp, or have stopped changing."""
         last = records[-1]
-        if last.sharpness > _SHARP and not self.to_the_end:
+        if last.sharpness > self.sharp and not self.to_the_end:
             return True
         if len(records) < 4:
             return False
