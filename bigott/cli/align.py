@@ -14,6 +14,8 @@ _SOLVE = "init", "checkpoint", "restarts", "max_iterations"
 
 def _given(namespace: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any]:
     options = {name: value for name in names if (value := getattr(namespace, name, None)) is not None}
+    if options.get("device") == "auto":
+        del options["device"]
     if "fixed" in options:
         options["fixed"] = dict.fromkeys(options["fixed"], "same")
     return options
@@ -21,7 +23,7 @@ def _given(namespace: argparse.Namespace, names: tuple[str, ...]) -> dict[str, A
 
 def _as_studies(tensors: list[Any], options: dict[str, Any]) -> bool:
     """Two triplet studies go to `align_triplets`, unless an option of the plain solver is given."""
-    return all(tensor.kind == "triplets" for tensor in tensors) and not options
+    return all(tensor.kind == "triplets" for tensor in tensors) and options in ({}, {"device": "cpu"})
 
 
 def _align(namespace: argparse.Namespace) -> None:
@@ -35,8 +37,15 @@ def _align(namespace: argparse.Namespace) -> None:
     if "init" in options:
         options["init"] = bigott.open(options["init"])
     with opened([namespace.source, namespace.target], namespace) as (tensors, running):
-        solve: Any = bigott.align_triplets if _as_studies(tensors, options) else bigott.align
-        result = solve(*tensors, seed=namespace.seed, **options, **running)
+        if _as_studies(tensors, options):
+            result = bigott.align_triplets(tensors[0], tensors[1], seed=namespace.seed, **running)
+        else:
+            if _as_studies(tensors, {}) and "axes" not in options:
+                print(
+                    "These options use the plain solver, which needs questions that both studies asked.",
+                    file=sys.stderr,
+                )
+            result = bigott.align(tensors[0], tensors[1], seed=namespace.seed, **options, **running)
     if namespace.out:
         result.save(namespace.out, overwrite=namespace.overwrite)
     else:

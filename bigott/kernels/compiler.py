@@ -13,7 +13,11 @@ _FLAGS = {"reassoc", "contract", "nsz"}
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use, and cache on disk. Kernels release the GIL, start no threads and check no bounds."""
-    return numba.njit(nogil=True, cache=True, fastmath=_FLAGS, error_model="numpy")(function)
+    options: dict[str, Any] = {"nogil": True, "fastmath": _FLAGS, "error_model": "numpy"}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # Neither the package's folder nor the user's cache folder can be written.
+        return numba.njit(**options)(function)
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -19,7 +19,7 @@ Energies = tuple[np.ndarray, np.ndarray] | None
 _HIGHEST_ORDER = 4
 """Neighbourhoods cost 3 numbers for each other axis, multiplied, so they are left out beyond this order."""
 _COMPONENTS = 8
-_REACH = 3.5
+_REACH = 2.5
 """The spread of the signatures, in logits."""
 _FEATURE_COMPONENTS = 16
 _FEATURE_REACH = 8.0

@@ -61,9 +61,10 @@ def run(folder, seed, largest):
         accuracy, solve, most, passes = in_new_process(_solve, pair)
         each_pass = f"{stored:,} | {time:.2f} | {1e9 * time / stored:.1f}"
         print(f"| {each_pass} | {solve:.0f} | {passes} | {accuracy:.3f} | {most / 1e9:.2f} |", flush=True)
-    middle = bigott.open(planted(folder, largest // 10, seed) / "source")
+    pair = planted(folder, largest // 10, seed)
+    middle = bigott.open(pair / "source")
     with closing(cached_passes(middle)) as passes:
         share = seconds(lowrank_pass(middle, passes)) / seconds(lowrank_pass(middle, Passes()))
-    print(f"\nA pass from disk runs at {share:.0%} of the rate from memory", flush=True)
+    print(f"\nOn the middle pair, a pass from disk runs at {share:.0%} of the rate from memory", flush=True)
     (_, one), (accuracy, two) = (_on_workers(pair, workers) for workers in (1, 2))
     print(f"Two worker processes: {two:.0f} s, accuracy {accuracy:.3f}, {one / two:.2f}x as fast as one")

@@ -28,10 +28,12 @@ def gpu_memory() -> int:
     except ImportError as error:
         raise DeviceError(f"The GPU needs CuPy, which cannot be imported. {_INSTALL}") from error
     try:
-        return cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
+        free = cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
+        _module(cupy).get_function("sweep")  # Shows now, rather than mid-solve, if CUDA's compiler is missing.
+        return free
     except (RuntimeError, OSError) as error:
         raise DeviceError(
-            f"CuPy finds no usable GPU ({error}). Install an NVIDIA driver, or use device='cpu'."
+            f"CuPy finds no usable GPU ({error}). Install an NVIDIA driver and the CUDA toolkit, or use device='cpu'."
         ) from error
 
 
