@@ -53,7 +53,18 @@ def task_slots(client: Any) -> list[Slot]:
 
 def workers_gpu_memory(client: Any) -> int:
     """The least that any worker's GPU has free. It is an error if a worker has none."""
-    return min(client.run(gpu_memory).values())
+    answers = client.run(_gpu_memory_or_why_not)
+    for address, answer in answers.items():
+        if isinstance(answer, str):
+            raise DeviceError(f"On the worker {address}: {answer}")
+    return min(answers.values())
+
+
+def _gpu_memory_or_why_not() -> int | str:
+    try:
+        return gpu_memory()
+    except DeviceError as error:  # A worker would log it with a traceback, though most have no GPU.
+        return str(error)
 
 
 class ClusterPasses(Passes):

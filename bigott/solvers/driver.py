@@ -37,7 +37,8 @@ class Solver:
         whole = all(polytope.share is None for polytope in self.problem.polytopes.values())
         self._snapping = options.finish and not (self._finishing and self._exact and whole and not total.lead.gpu)
         self._finisher = Finisher(total)
-        self._patience = Patience.of(options, self.problem, self._exact, self._finishing)
+        noisy = total.lead.soft == "sampled" and not self._finishing
+        self._patience = Patience.of(options, self.problem, self._exact, noisy)
         self._carried = candidates_carried(max(len(term.axes) for term in self.problem.comparisons))
 
     def solve(self, state: State, callbacks: Sequence[Callback] = ()) -> Result:

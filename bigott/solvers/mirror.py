@@ -17,8 +17,11 @@ from bigott.solvers.state import Logits, Move
 
 F = np.float32
 _NEVER = F(-1e30)
-_GROWTH = 2.0
-"""The most by which one step may exceed the last."""
+_GROWTH = 2.0, 1.2
+"""The most by which one step may exceed the last, from an even plan and from a sharp one.
+
+The spread under a sharp plan says little of the pairs that it has left, which a long step could bring back wrongly.
+"""
 
 
 class Rule(NamedTuple):
@@ -69,9 +72,10 @@ def step_dense(polytope: Polytope, plan: Plan, track: Logits, gain: Gain, rule: 
     elif spread <= 1e-6 * float(abs(means[0]).max()):
         step = 0.0  # All that varies is rounding.
     else:
-        step = min(rule.pace / spread, _GROWTH * float(track.step))
-        track = track._replace(step=np.array(step))
+        step = min(rule.pace / spread, float(track.longest_step))
     plan, track, sharpness = _project(polytope, track, scores, step, means, rule)
+    if step:
+        track = track._replace(longest_step=np.array(step * np.interp(sharpness, (0.3, 0.7), _GROWTH)))
     return Move(plan, track, gained, sharpness)
 
 

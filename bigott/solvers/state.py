@@ -23,7 +23,7 @@ class Logits(NamedTuple):
     column_shift: np.ndarray
     prices: np.ndarray
     """What the last projection took off each column, for each unit of step. The next will need much the same."""
-    step: np.ndarray
+    longest_step: np.ndarray
 
 
 class Candidates(NamedTuple):

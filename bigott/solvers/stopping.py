@@ -24,12 +24,13 @@ class Patience(NamedTuple):
     """The sharpness at which a plan is as good as a vertex."""
 
     @classmethod
-    def of(cls, options: Options, problem: Problem, exact: bool, finishing: bool) -> Patience:
+    def of(cls, options: Options, problem: Problem, exact: bool, noisy: bool) -> Patience:
+        """`noisy` says that gains come from samples, and that no finish will mend what they leave."""
         if options.epsilon is not None:
             return cls(options.max_iterations or 1000, 100, 1e-5, True, exact)
         if problem.unbalanced:
             return cls(options.max_iterations or 200, 100, 1e-4 if exact else 0.01, exact, exact)
-        return cls(60, 100, 0.01, False, exact, 0.9 if finishing else 0.98)
+        return cls(60, 100, 0.01, False, exact, 0.98 if noisy else 0.9)
 
     def explored(self, records: Sequence[Record]) -> bool:
         """Whether the plans are sharp, or have stopped changing."""

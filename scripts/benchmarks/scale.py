@@ -32,7 +32,7 @@ def _on_workers(folder, workers):
     from distributed import Client, LocalCluster
 
     addresses = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(workers, threads_per_worker=1, **addresses) as cluster, Client(cluster) as client:
+    with LocalCluster(n_workers=workers, threads_per_worker=1, **addresses) as cluster, Client(cluster) as client:
         small = triplet_stores(folder / f"warm-{workers}", 200, 100_000, chunk_entries=2**14)
         bigott.align(small.source, small.target, client=client, gradient="lowrank")
         result, time = timed(
