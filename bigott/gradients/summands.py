@@ -47,7 +47,9 @@ class Summand(ABC):
 
 
 class TensorSummand(Summand):
-    def __init__(self, operands: Operands) -> None:
+    def __init__(self, operands: Operands, linear: bool) -> None:
+        """`linear` says that the whole problem is."""
+        self._linear = linear
         self.operands, self.term, self._objective = operands, operands.term, Objective(operands)
         self.unit, self.degrees = self.term.unit, {name: self.term.axes.count(name) for name in self.term.free}
         self.structural, self.never_negative = not self.term.linear, self.term.loss.built_in
@@ -65,8 +67,8 @@ class TensorSummand(Summand):
         sparse = all(isinstance(plans[free], SparsePlan) for free in self.term.free)
         route = ROUTES[(strategy.sharp if sharp and sparse else None) or strategy.soft]
         gain = route(self.operands, plans, name, rng)
-        # The margins also make a linear term's gain minus its cost, by which an exact search finds its candidates.
-        if not whole or (self.term.polytopes[name].balanced and not (sharp and self.term.linear)):
+        # The margins also make a linear problem's gain minus its cost, by which an exact search finds its candidates.
+        if not whole or (self.term.polytopes[name].balanced and not (sharp and self._linear)):
             return gain, self._objective.apart(plans)
         return gain + self._objective.margins(plans, name), self._objective.at_origin(plans)
 

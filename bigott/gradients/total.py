@@ -44,7 +44,7 @@ class Total:
         self.summands: list[Summand] = []
         for term in problem.terms:
             if isinstance(term, Comparison):
-                self.summands.append(TensorSummand(Operands(term, next(remaining), passes)))
+                self.summands.append(TensorSummand(Operands(term, next(remaining), passes), problem.linear))
             elif isinstance(term, Classes):
                 self.summands.append(ClassSummand(term, problem.polytopes[term.name], term.name in problem.free))
             else:

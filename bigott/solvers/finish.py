@@ -85,8 +85,9 @@ class Finisher:
             slope = self.total.slope(plans, name, np.random.default_rng(0), sharp=True)
             basis, gain = track if isinstance(track, Basis) else None, slope.gain
             # Candidates from a dense gain are only as good as the prices that rank them, which each round improves.
-            rounds = 1000 if self.problem.linear else 1 if gain.sparse else 3
-            if not gain.sparse and self.total.lead.dense_plans:
+            held = not gain.sparse and self.total.lead.dense_plans
+            rounds = 1000 if self.problem.linear else 3 if held else 1
+            if held:
                 gain = Gain(gain.shape, gain.to_dense())
             vertex = best_vertex(self._polytope(plans, name), plans[name], gain, basis, rounds)
             self._last = name, at, _Look(slope.value(vertex.gained), slope.unit * vertex.gap, vertex)

@@ -1,5 +1,6 @@
 """Stores of up to a billion entries: the time of a pass, a whole solve under a budget, and worker processes."""
 
+import tempfile
 from contextlib import closing
 from pathlib import Path
 
@@ -33,8 +34,9 @@ def _on_workers(folder, workers):
 
     addresses = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=workers, threads_per_worker=1, **addresses) as cluster, Client(cluster) as client:
-        small = triplet_stores(folder / f"warm-{workers}", 200, 100_000, chunk_entries=2**14)
-        bigott.align(small.source, small.target, client=client, gradient="lowrank")
+        with tempfile.TemporaryDirectory() as scratch:
+            small = triplet_stores(scratch, 200, 100_000, chunk_entries=2**14)
+            bigott.align(small.source, small.target, client=client, gradient="lowrank")
         result, time = timed(
             lambda: bigott.align(folder / "source", folder / "target", memory=BUDGET, client=client), most=1
         )

@@ -38,7 +38,5 @@ def run(seed):
         values.append(np.array([solve(*problem) for problem in problems[:30]]))
         times.append(time.perf_counter() - start)
     ratios = values[0] / values[1]
-    print(
-        f"30 small problems: {np.sum(ratios <= 1.001)} at most 0.1% above POT's objective, mean ratio {ratios.mean():.3f}"
-    )
+    print(f"Of 30, {np.sum(ratios <= 1.001)} are at most 0.1% above POT's objective; mean ratio {ratios.mean():.3f}")
     print(f"In all, {times[0]:.2f} s against POT's {times[1]:.2f} s")
