@@ -85,7 +85,7 @@ def barycenter(
     loss
         As in `align`, with the barycenter's value as its first argument.
     init
-        A barycenter to start from, as an array.
+        A barycenter to start from, as an array. Small inputs also get other starts, and the best is kept.
     restarts, max_iterations
         Overrides of how many more starts are tried, and of how many steps each may take.
     """
@@ -100,7 +100,7 @@ def barycenter(
     function = _loss(loss, inputs)
     with gathered(inputs, axes, sizes, runtime, shares=shares, weights=weights, proportions=proportions) as members:
         means, search = MeanFit(members, logarithmic=function.name == "kl"), SearchFit(members, function)
-        count = 1 + more if more is not None else 1 if init is not None else affordable_starts(means, _MOST_STARTS)
+        count = 1 + more if more is not None else affordable_starts(means, _MOST_STARTS)
         begun = starts(means, count - (init is not None), rng)
         given = [] if init is None else [_aligned(members, _checked_init(init, means, flat), loss, runtime, rng)]
         fit = means if function.name in ("square", "kl") else search

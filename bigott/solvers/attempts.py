@@ -51,7 +51,9 @@ def plan_attempts(total: Total, options: Options, signatures: Callable[[], Mappi
     relative = options.epsilon is None and not problem.unbalanced
     # Known pairs break symmetries by themselves, and noise would grow into rivals of what they imply.
     noise = _NOISE * all(polytope.known is None for polytope in problem.polytopes.values())
-    attempts = [Attempt(1.0, noise, relative=relative) if options.informed else Attempt(0.0, 0.0, relative=relative)]
+    # A sampled gain sees a pair only as often as the plan draws it, so it needs a sharper start.
+    trust = 1.4 if total.lead.soft == "sampled" and not total.lead.filled else 1.0
+    attempts = [Attempt(trust, noise, relative=relative) if options.informed else Attempt(0.0, 0.0, relative=relative)]
     if direct and total.lead.dense_plans and total.lead.filled:
         attempts += [Attempt(0.0, _NOISE), Attempt(0.0, 0.0, explore=False)]
     if problem.unbalanced:
