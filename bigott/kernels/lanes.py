@@ -149,6 +149,18 @@ def exp(x: np.float32) -> np.float32:
 
 
 @inline
+def extreme(values: np.ndarray, sign: int) -> np.float32:
+    """The greatest of the values for a sign of 1, and the least for -1."""
+    whole, lanes = len(values) - len(values) % WIDTH, splat(F(sign) * values[0])
+    for k in range(0, whole, WIDTH):
+        lanes = maximum(lanes, multiply(splat(F(sign)), load(values, k)))
+    top = largest(lanes)
+    for k in range(whole, len(values)):
+        top = max(top, F(sign) * values[k])
+    return F(sign) * top
+
+
+@inline
 def add_scaled(out: Any, at: int, scale: float, values: Any, start: int, length: int) -> None:
     """out[at : at + length] += scale * values[start : start + length], for a whole number of vectors."""
     factor = splat(scale)

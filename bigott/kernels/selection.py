@@ -11,7 +11,17 @@ from scipy.sparse import csr_array
 from bigott.execution.threads import over_rows
 from bigott.kernels.compiler import inline, kernel
 from bigott.kernels.cuda import plans as cuda
-from bigott.kernels.lanes import WIDTH, largest, load, maximum, multiply, multiply_add, padded, splat, subtract, total
+from bigott.kernels.lanes import (
+    WIDTH,
+    extreme,
+    largest,
+    load,
+    multiply,
+    multiply_add,
+    padded,
+    subtract,
+    total,
+)
 from bigott.kernels.placement import on_gpu
 
 F = np.float32
@@ -140,7 +150,7 @@ def _select(
         for a in listed:
             out.listed[a] = row[bonus[1][a]]
         if dense:
-            out.floor[i] = _least(row)
+            out.floor[i] = extreme(row, -1)
         evidence, rank = scores[0], scores[1]
         if plain:
             for k in range(m):
@@ -159,17 +169,6 @@ def _select(
                 for t in range(first, min(first + WIDTH, size)):
                     if rank[t] > worst:
                         worst = _insert(ranks, out.columns, out.evidence, i, rank[t], touched[t], evidence[t])
-
-
-@inline
-def _least(values: np.ndarray) -> np.float32:
-    whole, lanes = len(values) - len(values) % WIDTH, splat(-values[0])
-    for k in range(0, whole, WIDTH):
-        lanes = maximum(lanes, subtract(splat(0), load(values, k)))
-    least = -largest(lanes)
-    for k in range(whole, len(values)):
-        least = min(least, values[k])
-    return least
 
 
 @inline

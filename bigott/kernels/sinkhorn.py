@@ -7,7 +7,7 @@ import numpy as np
 from bigott.execution.threads import over_rows
 from bigott.kernels.compiler import inline, kernel
 from bigott.kernels.cuda import plans as cuda
-from bigott.kernels.lanes import WIDTH, exp, largest, load, maximum, splat
+from bigott.kernels.lanes import exp, extreme
 from bigott.kernels.placement import on_gpu
 
 F = np.float32
@@ -17,18 +17,6 @@ LOWEST_LOGIT = -44.0
 
 NEGLIGIBLE = 1e-9
 """Entries of a plan below this share of their row become zero."""
-
-
-@inline
-def _row_maximum(row: np.ndarray) -> np.float32:
-    whole = len(row) - len(row) % WIDTH
-    lanes = splat(row[0])
-    for k in range(0, whole, WIDTH):
-        lanes = maximum(lanes, load(row, k))
-    top = largest(lanes)
-    for k in range(whole, len(row)):
-        top = max(top, row[k])
-    return top
 
 
 @kernel
@@ -90,7 +78,7 @@ def _ascend(
         row, g, mean = logits[i], gain[i], means[i]
         for k in range(len(row)):
             row[k] += step * (g[k] - mean) + shift[k]
-        tops[i] = top = _row_maximum(row)
+        tops[i] = top = extreme(row, 1)
         for k in range(len(row)):
             logit = row[k] - top
             logit = logit if logit > F(LOWEST_LOGIT) else F(LOWEST_LOGIT)
