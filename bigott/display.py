@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from bigott.plans.base import Plan
+from bigott.redaction import shown
 from bigott.result import Result
 from bigott.tensors.base import Tensor
 
@@ -56,7 +57,7 @@ def _tensor_facts(tensor: Tensor) -> Iterator[tuple[str, str]]:
     few = tensor.summary.distinct is not None and len(values) <= _SHOWN
     yield "values", ", ".join(values) if few else f"{values[0]} to {values[-1]}"
     if path := getattr(tensor, "path", None):
-        yield "store", f"{short(path, 60)} ({_count(len(tensor.chunk_sizes), 'chunk')})"
+        yield "store", f"{short(shown(path), 60)} ({_count(len(tensor.chunk_sizes), 'chunk')})"
     if tensor.axes:
         yield "axes", tensor.axes
     names: Sequence[Any] = tensor.axes or range(tensor.order)

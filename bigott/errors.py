@@ -1,8 +1,18 @@
 """Every error and warning that bigott raises on purpose."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from bigott.redaction import redacted, shown
+
 
 class BigottError(Exception):
-    """The base of bigott's errors. The message names the cause."""
+    """The base of bigott's errors. The message names the cause, and never a URL's secrets."""
+
+    def __init__(self, *parts: object) -> None:
+        super().__init__(*(redacted(part) if isinstance(part, str) else part for part in parts))
 
 
 class DataError(BigottError, ValueError):
@@ -31,3 +41,21 @@ class EstimateWarning(UserWarning):
 
 class ConvergenceWarning(UserWarning):
     """The solver stopped while the plans were still improving."""
+
+
+@contextmanager
+def failing_as(kind: type[BigottError], action: str, url: str) -> Iterator[None]:
+    """Turn what a library raises about a path or a URL into "Cannot <action> <url>: <why>"."""
+    try:
+        yield
+    except (BigottError, MemoryError):
+        raise
+    except Exception as error:  # File systems, decompressors and parsers raise their own classes, which share no base.
+        failure = kind(f"Cannot {action} {shown(url)}: {redacted(str(error), url) or type(error).__name__}")
+        if "://" not in url and shown(url) == url:
+            raise failure from error
+        # A traceback would print the library's own text, with this URL or a signed one that it was redirected to.
+        try:
+            raise failure from None
+        finally:
+            failure.__context__ = None

@@ -7,16 +7,23 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from bigott.cli import align, cluster, demo, ingest, inspect
 from bigott.errors import BigottError
+from bigott.redaction import redacted
 
 INTERRUPTED = 130
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """argparse quotes the arguments that it cannot place."""
+        super().error(redacted(message))
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="bigott", description="Align two tensors by Optimal Tensor Transport.")
+    parser = _Parser(prog="bigott", description="Align two tensors by Optimal Tensor Transport.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in ingest, align, inspect, cluster, demo:
         module.register(commands)
@@ -24,7 +31,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"bigott: warning: {message}", file=sys.stderr)
+    print(f"bigott: warning: {redacted(str(message))}", file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -41,6 +48,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("bigott: interrupted", file=sys.stderr)
         return INTERRUPTED
     except (BigottError, OSError, MemoryError) as error:
-        print(f"bigott: {error}", file=sys.stderr)
+        print(f"bigott: {redacted(str(error))}", file=sys.stderr)
         return 1
     return 0

@@ -12,6 +12,7 @@ from typing import Any
 
 from bigott.cli.ingest import add_reading_options, reading_options
 from bigott.errors import ProblemError
+from bigott.redaction import shown
 
 
 def add_running_options(parser: argparse.ArgumentParser) -> None:
@@ -29,10 +30,12 @@ def opened(paths: Sequence[str], namespace: argparse.Namespace) -> Iterator[tupl
     options, files = reading_options(namespace), [path for path in paths if _is_file(path)]
     if not files and (given := [name for name in options if name != "axes"]):
         raise ProblemError(
-            f"--{given[0].replace('_', '-')} says how to read files, but there is none among {', '.join(paths)}."
+            f"--{given[0].replace('_', '-')} says how to read files, but there is none among {', '.join(map(shown, paths))}."
         )
     if files and namespace.scheduler:
-        raise ProblemError(f"A cluster's workers read stores, and {files[0]} is a file. Run `bigott ingest` first.")
+        raise ProblemError(
+            f"A cluster's workers read stores, and {shown(files[0])} is a file. Run `bigott ingest` first."
+        )
     with ExitStack() as stack:
         # The system's temporary folder may be small, or itself in memory.
         place = "." if os.access(".", os.W_OK) else None
@@ -64,5 +67,9 @@ def _ingested(path: str, store: str, memory: str | None, options: dict[str, Any]
     from bigott.reading.files import ingest
 
     return ingest(
-        path, store, memory=memory, report=lambda summary: print(f"{path}\n{summary}", file=sys.stderr), **options
+        path,
+        store,
+        memory=memory,
+        report=lambda summary: print(f"{shown(path)}\n{summary}", file=sys.stderr),
+        **options,
     )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import dask
 
-from bigott.errors import DeviceError
+from bigott.errors import DeviceError, failing_as
 from bigott.execution.passes import Job, Passes, divided
 from bigott.execution.shares import Allowance, Chunked, Share
 from bigott.execution.threads import in_one_thread
@@ -33,10 +33,8 @@ def connect(address: str) -> Any:
         from distributed import Client
     except ImportError as error:
         raise DeviceError("A cluster needs dask.distributed. Install bigott with its `cluster` extra.") from error
-    try:
+    with failing_as(DeviceError, "reach a Dask scheduler at", address if "://" in address else f"tcp://{address}"):
         return Client(address, set_as_default=False, timeout=10)
-    except (OSError, ValueError) as error:
-        raise DeviceError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
 
 
 def task_slots(client: Any) -> list[Slot]:

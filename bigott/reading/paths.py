@@ -9,13 +9,14 @@ import lzma
 import os
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field
 from typing import IO, Any
 
 import pyarrow as pa
 
-from bigott.errors import BigottError, DataError
+from bigott.errors import DataError, failing_as
+from bigott.redaction import MASK, shown
 from bigott.storage.folders import PathLike, filesystem, resolve
 
 
@@ -37,20 +38,14 @@ _DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".mat", ".pkl", ".h5", ".tar", ".tgz", ".graphml", ".gml")
 
 
-@contextmanager
-def reading(name: str) -> Iterator[None]:
+def reading(path: str) -> AbstractContextManager[None]:
     """Put the name of the file on whatever goes wrong below."""
-    try:
-        yield
-    except (BigottError, MemoryError):
-        raise
-    except Exception as error:  # File systems, decompressors and parsers each raise their own classes.
-        raise DataError(f"Cannot read {name}: {str(error) or type(error).__name__}") from error
+    return failing_as(DataError, "read", path)
 
 
 @dataclass(frozen=True)
 class InputFile:
-    name: str
+    path: str = field(repr=False)
     size: int
 
     def __post_init__(self) -> None:
@@ -61,8 +56,13 @@ class InputFile:
             )
 
     @property
+    def name(self) -> str:
+        """The file, for messages."""
+        return shown(self.path)
+
+    @property
     def _suffixes(self) -> tuple[str, str]:
-        stem, last = os.path.splitext(self.name.lower())
+        stem, last = os.path.splitext(self.name.lower().removesuffix(f"?{MASK}"))
         return (os.path.splitext(stem)[1], last) if last in _DECOMPRESSORS else (last, "")
 
     @property
@@ -73,9 +73,9 @@ class InputFile:
     @contextmanager
     def open(self) -> Iterator[tuple[IO[bytes], Callable[[], int]]]:
         """The decompressed bytes, and a function that says how much of the file has been read."""
-        with reading(self.name), ExitStack() as stack:
-            system, path = filesystem(resolve(self.name))
-            raw = stack.enter_context(system.open(path, "rb") if "://" in self.name else open(path, "rb"))  # noqa: SIM115
+        with reading(self.path), ExitStack() as stack:
+            system, path = filesystem(resolve(self.path))
+            raw = stack.enter_context(system.open(path, "rb") if "://" in self.path else open(path, "rb"))  # noqa: SIM115
             compression = self._suffixes[1]
             stream = stack.enter_context(_DECOMPRESSORS[compression](raw)) if compression else raw
             yield stream, lambda: raw.tell() if not raw.closed and raw.seekable() else self.size
@@ -84,8 +84,9 @@ class InputFile:
 def _matching(name: str) -> list[InputFile]:
     system, path = filesystem(resolve(name))
     system.invalidate_cache()
+    label = shown(name)
     if system.isdir(path):
-        raise DataError(f"{name} is a folder. Give a file, or a pattern such as '{name.rstrip('/')}/*.csv'.")
+        raise DataError(f"{label} is a folder. Give a file, or a pattern such as '{label.rstrip('/')}/*.csv'.")
     if system.exists(path):
         return [InputFile(name, system.size(path))]
     found = system.glob(path, detail=True) if glob.has_magic(name) else {}
@@ -95,7 +96,7 @@ def _matching(name: str) -> list[InputFile]:
         if details["type"] != "directory"
     ]
     if not files:
-        raise DataError(f"No file matches {name}." if glob.has_magic(name) else f"There is no file {name}.")
+        raise DataError(f"No file matches {label}." if glob.has_magic(name) else f"There is no file {label}.")
     return files
 
 

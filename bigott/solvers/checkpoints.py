@@ -17,6 +17,7 @@ from bigott.gradients.total import Score
 from bigott.kernels.simplex import Basis
 from bigott.plans.base import Plan
 from bigott.problem.posed import Comparison, Problem
+from bigott.redaction import shown
 from bigott.result import Record
 from bigott.solvers.attempts import Options
 from bigott.solvers.state import Candidates, Logits, State
@@ -53,7 +54,7 @@ class Checkpoint:
         for what in "data", "problem", "options":
             if kept[what] != self._attributes[what]:
                 raise StoreError(
-                    f"The checkpoint {self._path} is from a run that differs from this one in its {what}. "
+                    f"The checkpoint {shown(self._path)} is from a run that differs from this one in its {what}. "
                     "Give another path, or remove it to start afresh."
                 )
         tracks = {name: _TRACKS[kind](**within(f"tracks/{name}", arrays)) for name, kind in kept["tracks"].items()}

@@ -11,7 +11,8 @@ from typing import Any
 
 import fsspec
 
-from bigott.errors import StoreError
+from bigott.errors import StoreError, failing_as
+from bigott.redaction import shown
 
 PathLike = str | os.PathLike[str]
 
@@ -27,14 +28,14 @@ def filesystem(url: str) -> tuple[Any, str]:
     return fsspec.core.url_to_fs(url) if "://" in url else (fsspec.filesystem("file"), url)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Folder:
     """A resolved path. Every failure of the file system comes out as a `StoreError`."""
 
     url: str
 
-    def __str__(self) -> str:
-        return self.url
+    def __repr__(self) -> str:
+        return shown(self.url)
 
     def __truediv__(self, name: str) -> Folder:
         return Folder(f"{self.url}/{name}")
@@ -45,12 +46,8 @@ class Folder:
 
     @contextmanager
     def _access(self, action: str) -> Iterator[tuple[Any, str]]:
-        try:
+        with failing_as(StoreError, action, self.url):
             yield filesystem(self.url)
-        except MemoryError:
-            raise
-        except Exception as error:  # Remote file systems raise their own classes, which share no base.
-            raise StoreError(f"Cannot {action} {self}: {error}") from error
 
     def names(self) -> list[str]:
         """What the folder holds: nothing if it is absent, and its own name if it is a file."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from bigott.errors import StoreError
+from bigott.redaction import shown
 from bigott.storage.folders import PathLike
 from bigott.storage.layout import content_of
 
@@ -20,4 +21,6 @@ def open(path: PathLike) -> Any:
         from bigott.storage.results import open_result
 
         return open_result(path)
-    raise StoreError(f"{path} holds a {content}. To resume from it, align again with checkpoint={str(path)!r}.")
+    raise StoreError(
+        f"{shown(path)} holds a {content}. To resume from it, align again with checkpoint={shown(path)!r}."
+    )
