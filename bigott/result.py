@@ -63,6 +63,8 @@ class Result:
     """From `align_triplets`: whether the alignment predicts answers that it has not seen."""
     embeddings: tuple[np.ndarray, np.ndarray] | None = None
     """From `align_triplets`: a point for each source item, and one for each target item."""
+    inputs: tuple[str, ...] = ()
+    """The stores that were aligned, which `save` never replaces. They are not saved, since a URL may hold a password."""
 
     @property
     def history(self) -> pd.DataFrame:

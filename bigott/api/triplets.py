@@ -24,6 +24,7 @@ from bigott.solvers.triplets.pipeline import Pipeline
 from bigott.solvers.triplets.repeats import plain_total
 from bigott.solvers.triplets.room import Room
 from bigott.solvers.triplets.views import without_absentees
+from bigott.storage.overlap import paths_in
 from bigott.tensors.base import Tensor
 
 _PATIENCE = 30.0
@@ -69,7 +70,16 @@ def align_triplets(
     plans = {"a": _plan(tensors, positions[0][rows], positions[1][columns], found.confidence)}
     first, second = map(_placed, found.points[order], positions, tensors)
     status = "converged" if found.settled else "max_iterations"
-    return Result(plans, value, error, status, found.records, held_out=found.held_out, embeddings=(first, second))
+    return Result(
+        plans,
+        value,
+        error,
+        status,
+        found.records,
+        held_out=found.held_out,
+        embeddings=(first, second),
+        inputs=paths_in(tensors),
+    )
 
 
 def _placed(points: np.ndarray, positions: np.ndarray, tensor: Tensor) -> np.ndarray:

@@ -6,7 +6,7 @@ import argparse
 import sys
 from typing import Any
 
-from bigott.cli.tensors import add_running_options, opened
+from bigott.cli.tensors import add_running_options, check_output, opened
 
 _PROBLEM = "axes", "loss", "mass", "unbalanced", "fixed", "gradient", "rank", "samples", "plans", "device"
 _SOLVE = "init", "checkpoint", "restarts", "max_iterations"
@@ -26,13 +26,24 @@ def _as_studies(tensors: list[Any], options: dict[str, Any]) -> bool:
     return all(tensor.kind == "triplets" for tensor in tensors) and options in ({}, {"device": "cpu"})
 
 
+def _check_outputs(namespace: argparse.Namespace) -> None:
+    from bigott.storage.layout import check_writable
+    from bigott.storage.overlap import check_apart
+
+    inputs = [path for path in (namespace.source, namespace.target, namespace.init) if path]
+    if namespace.checkpoint:
+        check_output(namespace.checkpoint, inputs)
+    if namespace.out:
+        check_output(namespace.out, inputs)
+        check_apart(namespace.out, [namespace.checkpoint] if namespace.checkpoint else [], "checkpoint")
+        check_writable(namespace.out, namespace.overwrite)
+
+
 def _align(namespace: argparse.Namespace) -> None:
     import bigott
     from bigott.storage.export import write_matches
-    from bigott.storage.layout import check_writable
 
-    if namespace.out:
-        check_writable(namespace.out, namespace.overwrite)
+    _check_outputs(namespace)
     options = _given(namespace, _PROBLEM + _SOLVE)
     if "init" in options:
         options["init"] = bigott.open(options["init"])

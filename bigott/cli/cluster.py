@@ -6,7 +6,7 @@ import argparse
 import sys
 from typing import Any
 
-from bigott.cli.tensors import add_running_options, opened
+from bigott.cli.tensors import add_running_options, check_output, opened
 from bigott.errors import ProblemError
 
 
@@ -54,8 +54,11 @@ def _of_axes(tensor: Any, namespace: argparse.Namespace, running: dict[str, Any]
 
 
 def _run(namespace: argparse.Namespace) -> None:
-    from bigott.storage.export import write_matches
+    from bigott.storage.export import check_exportable, write_matches
 
+    if namespace.out:
+        check_output(namespace.out, [namespace.input])
+        check_exportable(namespace.out, namespace.overwrite)
     with opened([namespace.input], namespace) as ((tensor,), running):
         table = (_of_triplets if tensor.kind == "triplets" else _of_axes)(tensor, namespace, running)
     write_matches(table, namespace.out or sys.stdout, overwrite=namespace.overwrite)

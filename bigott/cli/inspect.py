@@ -12,9 +12,13 @@ from bigott.errors import ProblemError
 
 
 def _matches(namespace: argparse.Namespace) -> None:
-    from bigott.storage.export import write_matches
+    from bigott.storage.export import check_exportable, write_matches
+    from bigott.storage.overlap import check_apart
     from bigott.storage.results import open_result
 
+    if namespace.out:
+        check_apart(namespace.out, [namespace.run_store])
+        check_exportable(namespace.out, namespace.overwrite)
     plans = open_result(namespace.run_store).plans
     name = namespace.plan or next(iter(plans))
     if name not in plans:

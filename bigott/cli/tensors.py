@@ -54,6 +54,15 @@ def opened(paths: Sequence[str], namespace: argparse.Namespace) -> Iterator[tupl
         yield tensors, running
 
 
+def check_output(output: str, paths: Sequence[str]) -> None:
+    """Refuse an output that overlaps any of the stores and files that `paths` stand for."""
+    from bigott.reading.paths import find_files
+    from bigott.storage.overlap import check_apart
+
+    for path in paths:
+        check_apart(output, [file.path for file in find_files([path])] if _is_file(path) else [path])
+
+
 def _is_file(path: str) -> bool:
     from fsspec.core import has_magic
 

@@ -118,7 +118,7 @@ def ingest(
     scratch = None if store is None else Folder(resolve(store)).nearest_directory()
     with closing(Sorter(scratch, budget)) as sorter:
         with progress_bar("reading", progress, unit="B", unit_scale=True) as bar:
-            watched, intake = not bar.disable, Intake(kind, options, budget, sorter, summary, bar)
+            watched, intake = not bar.disable, Intake(kind, options, budget, sorter, summary, bar, store)
             layout = intake.take(source)
         capacity = run_capacity(len(layout.shape), (budget - intake.held_bytes) * 3 // 4)
         with progress_bar("sorting", progress, total=sorter.count, unit=" entries", unit_scale=True) as bar:

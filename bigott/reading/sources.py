@@ -26,6 +26,9 @@ from bigott.reading.reader import Entries, Reader
 from bigott.reading.summary import Summary
 from bigott.reading.tables import Table, frame_table, parquet_table
 from bigott.reading.text import TextTable
+from bigott.storage.folders import PathLike
+from bigott.storage.overlap import check_apart, paths_in
+from bigott.tensors.base import Tensor
 from bigott.tensors.convert import as_tensor
 
 _READERS: dict[str, type[Reader]] = {
@@ -47,6 +50,8 @@ class Intake:
     sorter: Sorter
     summary: Summary
     bar: Any
+    store: PathLike | None = None
+    """Where the tensor will be written."""
     held_bytes: int = 0
     """Memory that the ids take."""
 
@@ -57,6 +62,8 @@ class Intake:
             return self._files(find_files([source]))
         if is_graph(source):
             return self._graphs(read_graphs, source)
+        if isinstance(source, Tensor):
+            self._keep(paths_in(source))
         if not isinstance(source, list | tuple):
             return self._in_memory(source)
         if not source:
@@ -66,8 +73,13 @@ class Intake:
         if all(map(is_graph, source)):
             return self._graphs(read_graphs, source)
         if all(len(getattr(item, "shape", ())) == 2 for item in source):
+            self._keep(paths_in(source))
             return self._graphs(read_layers, source)
         return self._in_memory(source)
+
+    def _keep(self, inputs: Iterable[str]) -> None:
+        if self.store is not None:
+            check_apart(self.store, inputs)
 
     def _graphs(self, read: Callable[[Any, Sorter, Summary], Layout], source: Any) -> Layout:
         if self.kind not in (None, "edges"):
@@ -160,6 +172,7 @@ class Intake:
         return TextTable(file.name, blocks, self.options, names, reader.ragged, self.summary)
 
     def _files(self, files: list[InputFile]) -> Layout:
+        self._keep(file.path for file in files)
         self.bar.total = sum(file.size for file in files)
         for file in files:
             if (layout := self._whole_matrix(file)) is not None:

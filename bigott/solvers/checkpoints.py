@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +24,7 @@ from bigott.solvers.state import Candidates, Logits, State
 from bigott.storage.bundles import read_bundle, write_bundle
 from bigott.storage.folders import PathLike
 from bigott.storage.layout import check_writable, exists
+from bigott.storage.overlap import check_apart
 from bigott.storage.results import Arrays, matrix_arrays, plan_from, under, within
 
 _TRACKS: dict[str, Any] = {kind.__name__: kind for kind in (Logits, Candidates, Basis)}
@@ -34,7 +35,8 @@ _OVERHEAD = 0.1
 class Checkpoint:
     """A callback that writes the state after a step, unless the last writing was too recent for its cost."""
 
-    def __init__(self, path: PathLike) -> None:
+    def __init__(self, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+        check_apart(path, inputs)
         self._path, self._due = path, 0.0
         self._attributes, self._arrays = read_bundle(path, "checkpoint") if exists(path) else ({}, {})
         check_writable(path, overwrite=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,7 +15,8 @@ from bigott.plans.items import Items
 from bigott.plans.sparse import SparsePlan
 from bigott.result import HeldOut, Record, Result
 from bigott.storage.bundles import read_bundle, write_bundle
-from bigott.storage.folders import PathLike
+from bigott.storage.folders import Folder, PathLike
+from bigott.storage.overlap import check_apart
 
 Arrays = dict[str, np.ndarray]
 
@@ -47,6 +49,8 @@ def plan_from(arrays: Arrays, source: Items, target: Items) -> Plan:
 
 
 def save_result(result: Result, path: PathLike, *, overwrite: bool = False) -> None:
+    # A temporary store may be gone by now, and its place is then free.
+    check_apart(path, [store for store in result.inputs if not Folder(store).local or os.path.exists(store)])
     arrays: Arrays = {}
     for name, plan in result.plans.items():
         arrays |= under(name, {**matrix_arrays(plan), "confidence": plan.confidence})
@@ -54,7 +58,7 @@ def save_result(result: Result, path: PathLike, *, overwrite: bool = False) -> N
             arrays |= under(f"{name}/{side}", {field: getattr(items, field) for field in _ITEM_FIELDS})
     arrays |= under("embeddings", dict(zip(_SIDES, result.embeddings or (), strict=False)))
     attributes = {**vars(result), "plans": list(result.plans)}
-    del attributes["embeddings"]
+    del attributes["embeddings"], attributes["inputs"]
     write_bundle(path, "result", attributes, arrays, overwrite=overwrite)
 
 

@@ -13,6 +13,7 @@ from bigott.errors import DataError
 from bigott.storage.arrays import StoredArray, write_array
 from bigott.storage.folders import Folder, PathLike, resolve
 from bigott.storage.layout import Manifest, digest, new_generation, read_manifest
+from bigott.storage.overlap import check_apart, paths_in
 from bigott.tensors.base import Tensor, ValueSummary
 from bigott.tensors.chunk import CHUNK_ENTRIES, Chunk, concatenate
 
@@ -169,6 +170,7 @@ def save_tensor(
     tensor: Tensor, path: PathLike, *, overwrite: bool = False, chunk_entries: int = CHUNK_ENTRIES
 ) -> StoredTensor:
     """Write any tensor to a store, a chunk at a time."""
+    check_apart(path, paths_in(tensor))
     return write_tensor(
         path,
         map(tensor.chunk, range(len(tensor.chunk_sizes))),

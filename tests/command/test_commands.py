@@ -74,7 +74,7 @@ def test_nothing_is_overwritten_unless_asked(run, studies):
     run(line)
     assert "already exists" in run(line, status=1).err
     assert "warning: The plans were still improving" in run(f"{line} --overwrite --max-iterations 1").err
-    assert "converged" in run(f"{line} --overwrite --init run").out
+    assert "converged" in run(f"{line}2 --init run").out
     assert "never replaced" in run("align a.csv b.csv --kind triplets --out a.csv --overwrite", status=1).err
 
 
