@@ -64,7 +64,7 @@ class Result:
     embeddings: tuple[np.ndarray, np.ndarray] | None = None
     """From `align_triplets`: a point for each source item, and one for each target item."""
     inputs: tuple[str, ...] = ()
-    """The stores that were aligned, which `save` never replaces. They are not saved, since a URL may hold a password."""
+    """The stores that were aligned, which `save` never replaces. Not saved, since a URL may hold a password."""
 
     @property
     def history(self) -> pd.DataFrame:

@@ -22,7 +22,7 @@ from bigott.reading.triplets import from_triplets
 from bigott.result import Result
 from bigott.solvers.triplets.pipeline import Pipeline
 from bigott.solvers.triplets.repeats import plain_total
-from bigott.solvers.triplets.room import Room
+from bigott.solvers.triplets.room import Room, check_numbering
 from bigott.solvers.triplets.views import without_absentees
 from bigott.storage.overlap import paths_in
 from bigott.tensors.base import Tensor
@@ -55,12 +55,15 @@ def align_triplets(
     """
     rng = np.random.default_rng(checked_count(seed, "seed", 0))
     runtime = Runtime.of(memory, client)
-    tensors = [_triplets(data, side) for data, side in zip((source, target), SIDES, strict=True)]
+    tensors = [
+        _triplets(data, side, runtime.resources.budget) for data, side in zip((source, target), SIDES, strict=True)
+    ]
+    check_numbering(tensors, runtime.resources)
     with runtime.passes(tensors) as passes, progress_bar("aligning", progress, unit=" steps") as bar:
         studies, positions = zip(*(without_absentees(tensor, passes) for tensor in tensors), strict=True)
         # The smaller study goes first, since each of its items gets a partner.
         order = slice(None, None, 1 if studies[0].shape <= studies[1].shape else -1)
-        room = Room.of(studies[order], runtime.resources)
+        room = Room.of(studies[order], runtime.resources, sum(tensor.shape[0] for tensor in tensors))
         found = Pipeline(passes, room, rng, partial(_advance, bar)).align(studies[order])
         rows, columns = [np.arange(len(found.partners)), found.partners][order]
         passes.close()
@@ -94,9 +97,10 @@ def _advance(bar: Any, stage: str) -> None:
     bar.update()
 
 
-def _triplets(data: Any, side: str) -> Tensor:
+def _triplets(data: Any, side: str, budget: int) -> Tensor:
     try:
-        tensor = tensor_of(data, side) if isinstance(data, Tensor | str | os.PathLike) else from_triplets(data)
+        made = isinstance(data, Tensor | str | os.PathLike)
+        tensor = tensor_of(data, side) if made else from_triplets(data, memory=budget)
     except DataError as error:
         raise DataError(f"In the {side}: {error}") from error
     if not (tensor.antisymmetric and tensor.order == 3 and len(set(tensor.shape)) == 1):

@@ -29,9 +29,8 @@ def opened(paths: Sequence[str], namespace: argparse.Namespace) -> Iterator[tupl
 
     options, files = reading_options(namespace), [path for path in paths if _is_file(path)]
     if not files and (given := [name for name in options if name != "axes"]):
-        raise ProblemError(
-            f"--{given[0].replace('_', '-')} says how to read files, but there is none among {', '.join(map(shown, paths))}."
-        )
+        flag, listed = given[0].replace("_", "-"), ", ".join(map(shown, paths))
+        raise ProblemError(f"--{flag} says how to read files, but there is none among {listed}.")
     if files and namespace.scheduler:
         raise ProblemError(
             f"A cluster's workers read stores, and {shown(files[0])} is a file. Run `bigott ingest` first."

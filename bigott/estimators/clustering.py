@@ -62,9 +62,9 @@ class TripletClustering(ClusterMixin, BaseEstimator):
         runtime, rng = Runtime.of(self.memory, self.client), generator(self.random_state)
         tensor = _triplets(X, y, runtime.resources.budget)
         count = checked_clusters(self.n_clusters, tensor.shape[0], "items")
-        polytope = polytope_to(tensor, "aaa", "a", count, FREE if self.proportions is None else self.proportions)
         sizes = {"a": spare_clusters(count, tensor.shape[0])}
         with gathered([tensor], "aaa", sizes, runtime, proportions={"a": FREE}) as members:
+            polytope = polytope_to(tensor, "aaa", "a", count, FREE if self.proportions is None else self.proportions)
             self.labels_, self.barycenter_ = cluster_triplets(MeanFit(members), polytope, rng)
         self.ids_ = polytope.source.names(np.arange(tensor.shape[0]))
         self.proportions_ = np.bincount(self.labels_, minlength=count) / len(self.labels_)
@@ -77,7 +77,7 @@ class TripletClustering(ClusterMixin, BaseEstimator):
 def _triplets(data: Any, responses: Any, budget: int) -> Tensor:
     cube = isinstance(data, np.ndarray) and data.ndim == 3
     if not (cube or isinstance(data, Tensor | str | os.PathLike)):
-        return from_triplets(data, responses)
+        return from_triplets(data, responses, memory=budget)
     if responses is not None:
         raise DataError("A tensor already holds its responses. Leave y out, or give rows of triplets.")
     tensor = tensor_of(data, "tensor of triplets", budget)

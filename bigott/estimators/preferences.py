@@ -20,6 +20,8 @@ from bigott.tensors.memory import SparseTensor
 
 _ENTRY_BYTES = 32
 """An entry's three indices and its value, twice while they are joined."""
+_ITEM_BYTES = 48
+"""A user's or an item's weight, place, score and id."""
 
 
 def preference_tensor(
@@ -77,7 +79,7 @@ def _table(ratings: Any, budget: int) -> tuple[np.ndarray, np.ndarray, list[Item
     matrix = tensor_of(ratings, "matrix of ratings", budget)
     if matrix.order != 2 or not matrix.nnz:
         raise DataError(f"A matrix of ratings has two axes and some entries, unlike {matrix!r}.")
-    _check_fits(_ENTRY_BYTES * matrix.nnz, budget)
+    _check_fits(_ENTRY_BYTES * matrix.nnz + _ITEM_BYTES * sum(matrix.shape), budget)
     entries = concatenate(list(matrix.with_implied(matrix.chunks())))
     return entries.indices, entries.values, [Items(np.ones(matrix.shape[axis]), matrix.ids(axis)) for axis in (0, 1)]
 

@@ -68,13 +68,13 @@ def add_tensor(tensor: Tensor, sorter: Sorter, summary: Summary, layer: int | No
         sorter.add(_on_layer(chunk.indices, layer), chunk.values)
 
 
-def read_layers(matrices: Sequence[Any], sorter: Sorter, summary: Summary) -> Layout:
+def read_layers(matrices: Sequence[Any], sorter: Sorter, summary: Summary, budget: int) -> Layout:
     """Adjacency matrices of one size, as the layers of a tensor."""
     size, ids = matrices[0].shape[0], None
     for layer, matrix in enumerate(matrices):
         if tuple(matrix.shape) != (size, size):
             raise DataError(f"Matrix {layer} has the shape {tuple(matrix.shape)}. Each must be {size} x {size}.")
-        tensor = as_tensor(matrix)
+        tensor = as_tensor(matrix, budget=budget)
         ids = tensor.ids(0) if layer == 0 else ids
         if not all(np.array_equal(np.asarray(tensor.ids(axis)), np.asarray(ids)) for axis in (0, 1)):
             raise DataError(f"Matrix {layer} has other labels than the rows of the first. Put them all in one order.")

@@ -42,7 +42,8 @@ class MatrixMarket:
         line = head.line + head.text.count("\n", 0, sizes.start())
         self._read_sizes(sizes[0].split(), line)
         body = dataclasses.replace(options, separator="space", header=False, comment="%")
-        self._table = TextTable(name, itertools.chain([head.after(line)], blocks), body, Names((), ()), False, summary)
+        rest = itertools.chain([head.after(line)], blocks)
+        self._table = TextTable(name, rest, body, Names((), ()), False, summary, budget)
         if self._table.width != self._width:
             raise DataError(
                 f"{name}: its first line declares {self._field} values, so a row should have {self._width} fields, "

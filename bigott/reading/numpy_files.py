@@ -11,12 +11,18 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse
 
-from bigott.errors import BudgetError, DataError
+from bigott.errors import DataError
 from bigott.reading.entries import check_shape
+from bigott.reading.limits import batch_bytes, check_fits, check_row
 from bigott.reading.options import option
+from bigott.reading.paths import open_member
 from bigott.reading.reader import Entries
 from bigott.reading.tables import Table, TypedTable, arrow_column
 from bigott.tensors.base import MAX_ORDER
+
+_LONGEST_HEADER = 2**16
+_ROW_COPIES = 8
+"""Text is copied as it is read, turned into UTF-8, tidied and numbered."""
 
 
 def check_values(name: str, indices: np.ndarray, values: np.ndarray) -> Entries:
@@ -29,11 +35,19 @@ def check_values(name: str, indices: np.ndarray, values: np.ndarray) -> Entries:
 
 
 def _check_fits(name: str, size: int, budget: int) -> None:
-    if size > budget:
-        raise BudgetError(
-            f"{name} can only be read whole, which takes {size / 1e6:,.0f} MB and is over the memory budget. "
-            "Give a larger one with memory= (--memory), or save the rows as Parquet or CSV."
-        )
+    check_fits(f"{name} can only be read whole, which", size, budget, "or save the rows as Parquet or CSV")
+
+
+class _HeaderStream:
+    """NumPy reads as long a header as a file claims, and only then refuses it as too long."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+
+    def read(self, size: int = _LONGEST_HEADER) -> bytes:
+        if size > _LONGEST_HEADER:
+            raise ValueError(f"its header claims {size:,} bytes, and the limit is {_LONGEST_HEADER:,}")
+        return self._stream.read(size)
 
 
 class ArrayFile:
@@ -45,12 +59,19 @@ class ArrayFile:
         read_header = (
             formats.read_array_header_1_0 if formats.read_magic(stream)[0] == 1 else formats.read_array_header_2_0
         )
-        self.shape, self._fortran, self._dtype = read_header(stream)
+        self.shape, self._fortran, self._dtype = read_header(_HeaderStream(stream))
         if self._dtype.hasobject:
             raise DataError(f"{name} holds pickled Python objects, which are never loaded. Save numbers or text.")
         if min(self.shape, default=0) < 0 or not self._dtype.itemsize:
             raise DataError(f"{name} is damaged: its header gives the shape {self.shape} and the type {self._dtype}.")
         self._start = stream.tell()
+        self.nbytes = math.prod(self.shape) * self._dtype.itemsize
+
+    def _at_a_time(self, rows: int, width: int) -> int:
+        """As many of `rows` rows of `width` values as make a batch."""
+        size = width * self._dtype.itemsize
+        check_row(self.name, _ROW_COPIES * size, self._budget)
+        return max(min(rows, batch_bytes(self._budget) // size), 1)
 
     def _flat(self, step: int) -> Iterator[tuple[int, np.ndarray]]:
         self._stream.seek(self._start)
@@ -61,7 +82,8 @@ class ArrayFile:
             yield first, np.frombuffer(data, self._dtype).astype(self._dtype.newbyteorder("="), copy=False)
 
     def entries(self) -> Iterator[Entries]:
-        for first, values in self._flat(min(self._budget // (128 * len(self.shape)) + 1, 2**20)):
+        step = self._at_a_time(min(self._budget // (128 * len(self.shape)) + 1, 2**20), 1)
+        for first, values in self._flat(step):
             places = np.flatnonzero(values)
             indices = np.unravel_index(first + places, self.shape, order="F" if self._fortran else "C")
             yield check_values(self.name, np.stack(indices), values[places])
@@ -80,12 +102,12 @@ class ArrayFile:
                     flat if fields else flat.reshape(-1, width)
                     for _, flat in self._flat(rows * (1 if fields else width))
                 )
-            _check_fits(self.name, 2 * math.prod(self.shape) * self._dtype.itemsize, self._budget)
+            _check_fits(self.name, 2 * self.nbytes, self._budget)
             wholes = (flat.reshape(width, -1).T for _, flat in self._flat(math.prod(self.shape)))
             return (whole[start : start + rows] for whole in wholes for start in range(0, len(whole), rows))
 
         def read(columns: Sequence[int], rows: int) -> Iterator[list[pa.Array]]:
-            for block in blocks(max(rows * len(columns) // width, 1)):
+            for block in blocks(self._at_a_time(rows * len(columns) // width, 1 if fields else width)):
                 yield [arrow_column(block[fields[at]] if fields else block[:, at], self.name) for at in columns]
 
         return TypedTable(self.name, list(fields) if fields else None, width, read, self._budget)
@@ -111,14 +133,19 @@ class Archive:
             raise DataError(
                 f"{self.name} holds the arrays {', '.join(self._members)}. Pick one with {option('array')}."
             )
-        return ArrayFile(f"{self.name}[{member}]", self._zip.open(self._members[member]), self._budget)
+        return ArrayFile(
+            f"{self.name}[{member}]", open_member(self._zip, self._members[member], self._budget), self._budget
+        )
 
     def sparse(self) -> tuple[tuple[int, ...], Entries]:
-        _check_fits(self.name, 6 * sum(member.file_size for member in self._zip.infolist()), self._budget)
+        _check_fits(self.name, 6 * sum(self.array(member).nbytes for member in self._members), self._budget)
         self._stream.seek(0)
         arrays = np.load(self._stream, allow_pickle=False)
         shape = tuple(arrays["shape"].tolist())
         check_shape(self.name, shape, None)
+        if "offsets" in arrays:
+            # SciPy turns diagonals into entries by way of a pointer for each row.
+            _check_fits(self.name, 8 * sum(shape), self._budget)
         if "coords" not in arrays:
             self._stream.seek(0)
             matrix = scipy.sparse.load_npz(self._stream)

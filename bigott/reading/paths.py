@@ -16,24 +16,33 @@ from typing import IO, Any
 import pyarrow as pa
 
 from bigott.errors import DataError, failing_as
+from bigott.reading.limits import check_fits
 from bigott.redaction import MASK, shown
 from bigott.storage.folders import PathLike, filesystem, resolve
 
 
-def _only_member(stream: IO[bytes]) -> IO[bytes]:
+def open_member(archive: zipfile.ZipFile, name: str, budget: int) -> IO[bytes]:
+    member = archive.getinfo(name)
+    # Only of these two does zipfile unpack no more than it is asked for.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        check_fits(f"Unpacking {name} from its archive", 2 * member.file_size, budget, "or unpack it first")
+    return archive.open(member)
+
+
+def _only_member(stream: IO[bytes], budget: int) -> IO[bytes]:
     archive = zipfile.ZipFile(stream)
     names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX/")]
     if len(names) != 1:
         raise ValueError(f"the archive holds {len(names)} files, not one. Unpack it, and pass the files to read")
-    return archive.open(names[0])
+    return open_member(archive, names[0], budget)
 
 
-_DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
+_DECOMPRESSORS: dict[str, Callable[[IO[bytes], int], Any]] = {
+    ".gz": lambda stream, _: gzip.open(stream),  # noqa: SIM115
+    ".bz2": lambda stream, _: bz2.open(stream),  # noqa: SIM115
+    ".xz": lambda stream, _: lzma.open(stream),  # noqa: SIM115
     ".zip": _only_member,
-    ".zst": lambda stream: pa.CompressedInputStream(stream, "zstd"),
+    ".zst": lambda stream, _: pa.CompressedInputStream(stream, "zstd"),
 }
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".mat", ".pkl", ".h5", ".tar", ".tgz", ".graphml", ".gml")
 
@@ -71,13 +80,13 @@ class InputFile:
         return self._suffixes[0]
 
     @contextmanager
-    def open(self) -> Iterator[tuple[IO[bytes], Callable[[], int]]]:
+    def open(self, budget: int) -> Iterator[tuple[IO[bytes], Callable[[], int]]]:
         """The decompressed bytes, and a function that says how much of the file has been read."""
         with reading(self.path), ExitStack() as stack:
             system, path = filesystem(resolve(self.path))
             raw = stack.enter_context(system.open(path, "rb") if "://" in self.path else open(path, "rb"))  # noqa: SIM115
             compression = self._suffixes[1]
-            stream = stack.enter_context(_DECOMPRESSORS[compression](raw)) if compression else raw
+            stream = stack.enter_context(_DECOMPRESSORS[compression](raw, budget)) if compression else raw
             yield stream, lambda: raw.tell() if not raw.closed and raw.seekable() else self.size
 
 

@@ -6,6 +6,7 @@ import dataclasses
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -21,10 +22,11 @@ from bigott.reading.matrix_market import MatrixMarket
 from bigott.reading.networks import Edges, Hyperedges
 from bigott.reading.numpy_files import Archive, ArrayFile
 from bigott.reading.options import KINDS, TEXT_OPTIONS, Options, option
+from bigott.reading.parquet import parquet_table
 from bigott.reading.paths import InputFile, find_files, reading
 from bigott.reading.reader import Entries, Reader
 from bigott.reading.summary import Summary
-from bigott.reading.tables import Table, frame_table, parquet_table
+from bigott.reading.tables import Table, frame_table
 from bigott.reading.text import TextTable
 from bigott.storage.folders import PathLike
 from bigott.storage.overlap import check_apart, paths_in
@@ -74,7 +76,7 @@ class Intake:
             return self._graphs(read_graphs, source)
         if all(len(getattr(item, "shape", ())) == 2 for item in source):
             self._keep(paths_in(source))
-            return self._graphs(read_layers, source)
+            return self._graphs(partial(read_layers, budget=self.budget), source)
         return self._in_memory(source)
 
     def _keep(self, inputs: Iterable[str]) -> None:
@@ -147,7 +149,7 @@ class Intake:
         """Read a file that holds a tensor as it is. For one that holds rows, do nothing."""
         if file.suffix not in (".mtx", ".npy", ".npz") or self.options.skip is not None:
             return None
-        with file.open() as (stream, position):
+        with file.open(self.budget) as (stream, position):
             if file.suffix == ".mtx":
                 return self._matrix_market(file, stream, position)
             if file.suffix == ".npz" and (archive := Archive(file.name, stream, self.budget)).is_sparse:
@@ -169,7 +171,7 @@ class Intake:
             return self._array_file(file, stream).table()
         blocks = read_blocks(file.name, stream, self.options, self.budget)
         names = reader.roles.names(reader.request)
-        return TextTable(file.name, blocks, self.options, names, reader.ragged, self.summary)
+        return TextTable(file.name, blocks, self.options, names, reader.ragged, self.summary, self.budget)
 
     def _files(self, files: list[InputFile]) -> Layout:
         self._keep(file.path for file in files)
@@ -182,7 +184,7 @@ class Intake:
         kind = self.kind or ("entries" if files[0].suffix == ".tns" else None)
         reader = self._reader(kind, files[0].name, [name for file in files for name in _options_of(file)])
         for file in files:
-            with file.open() as (stream, position):
+            with file.open(self.budget) as (stream, position):
                 self._add(reader.read(self._table(file, stream, reader)), position)
         return self._finish(reader)
 

@@ -1,23 +1,20 @@
-"""Sources that come as rows and columns, and those of them whose columns have types: DataFrames and Parquet."""
+"""Sources that come as rows and columns, and those of them whose columns have types, such as DataFrames."""
 
 from __future__ import annotations
 
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from bigott.errors import DataError
 from bigott.reading.cells import Cells, blanks, tidy
-
-_BYTES_A_CELL = 2**11
-"""The budget for each cell of a batch, which leaves room for long ids and for the entries that a row expands to."""
+from bigott.reading.limits import CELL_BYTES, LEAST_ROWS, batch_bytes, check_row
 
 
 class Table(ABC):
@@ -61,7 +58,7 @@ def filled_members(members: pa.Array, rows: np.ndarray, where: Callable[[int], s
 
 
 class TypedTable(Table):
-    """`read` gives the chosen columns of the table from its start, so many rows at a time."""
+    """`read` gives the chosen columns of the table from its start, at most so many rows at a time."""
 
     def __init__(
         self,
@@ -71,15 +68,16 @@ class TypedTable(Table):
         read: Callable[[Sequence[int], int], Iterable[list[pa.Array]]],
         budget: int,
     ) -> None:
+        check_row(name, CELL_BYTES * width, budget)
         self.name, self.names, self.width = name, names, width
-        self._read, self._cells = read, min(budget // _BYTES_A_CELL, 2**18)
+        self._read, self._cells = read, min(budget // CELL_BYTES, 2**18)
 
     def sample(self, column: int) -> list[str]:
         return [str(cell) for cell in next(iter(self._read([column], 1000)), [pa.nulls(0)])[0].to_pylist()]
 
     def batches(self, columns: Sequence[int]) -> Iterator[list[Cells]]:
         first = 0
-        for arrays in self._read(columns, max(self._cells // len(columns), 64)):
+        for arrays in self._read(columns, max(self._cells // len(columns), LEAST_ROWS)):
 
             def where(row: int, first: int = first) -> str:
                 return f"{self.name}, row {first + row} (counting from 0)"
@@ -113,28 +111,33 @@ def _as_frame(rows: Any) -> pd.DataFrame:
     return pd.DataFrame(rows, dtype=object)
 
 
+def _text_bytes(column: pd.Series) -> int:
+    """What a column takes once each cell has its own copy of a text that many share."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object)
+    elif isinstance(column.dtype, pd.ArrowDtype) and pa.types.is_dictionary(column.dtype.pyarrow_dtype):
+        return _text_bytes(pa.array(column).to_pandas())
+    return column.memory_usage(index=False, deep=True)
+
+
+def _halved(columns: list[pd.Series], size: int) -> Iterator[list[pd.Series]]:
+    """The same rows, in parts of at most `size` bytes or of one row."""
+    middle = len(columns[0]) // 2
+    if not middle or sum(map(_text_bytes, columns)) <= size:
+        yield columns
+        return
+    for half in slice(middle), slice(middle, None):
+        yield from _halved([column.iloc[half] for column in columns], size)
+
+
 def frame_table(source: Any, budget: int) -> Table:
     """A DataFrame, an array with a record in each row, or a list of rows."""
     frame = _as_frame(source)
 
     def read(columns: Sequence[int], rows: int) -> Iterator[list[pa.Array]]:
         for start in range(0, len(frame), rows):
-            yield [arrow_column(frame.iloc[start : start + rows, column], "The table") for column in columns]
+            for part in _halved([frame.iloc[start : start + rows, column] for column in columns], batch_bytes(budget)):
+                yield [arrow_column(column, "The table") for column in part]
 
     names = None if list(frame.columns) == list(range(frame.shape[1])) else list(map(str, frame.columns))
     return TypedTable("The table", names, frame.shape[1], read, budget)
-
-
-def parquet_table(name: str, stream: IO[bytes], budget: int) -> Table:
-    # Without a buffer size, or with pre-buffering, whole row groups are read at once.
-    file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**18, page_checksum_verification=True)
-    names = [column for column in file.schema_arrow.names if not column.startswith("__index_level_")]
-    if len(set(names)) < len(names):
-        raise DataError(f"{name} has two columns of one name: {', '.join(names)}. Rename one.")
-
-    def read(columns: Sequence[int], rows: int) -> Iterator[list[pa.Array]]:
-        chosen = [names[column] for column in columns]
-        for batch in file.iter_batches(rows, columns=chosen, use_threads=False):
-            yield [batch[column] for column in chosen]
-
-    return TypedTable(name, names, len(names), read, budget)

@@ -18,6 +18,7 @@ from bigott.errors import DataError
 from bigott.reading.cells import Cells, flags, tidy
 from bigott.reading.dialect import Dialect, Record, choose_separator, given_separator, usual_width
 from bigott.reading.header import Names, find_header
+from bigott.reading.limits import CELL_BYTES, check_row
 from bigott.reading.lines import Block
 from bigott.reading.options import Options, option
 from bigott.reading.regular import regular_columns
@@ -30,7 +31,14 @@ _JSON = re.compile(r'\s*(\{\s*"|\[\s*[\[{])')
 
 class TextTable(Table):
     def __init__(
-        self, name: str, blocks: Iterator[Block], options: Options, names: Names, ragged: bool, summary: Summary
+        self,
+        name: str,
+        blocks: Iterator[Block],
+        options: Options,
+        names: Names,
+        ragged: bool,
+        summary: Summary,
+        budget: int,
     ) -> None:
         self.name, self._ragged, self._summary = name, ragged, summary
         self._blocks = blocks
@@ -39,6 +47,8 @@ class TextTable(Table):
         self._fields = usual_width([record for record in records if not record.marked] or records)
         regular = [record.filled for record in records if len(record.cells) == self._fields]
         self.width = max(record.filled for record in records) if ragged else max(regular)
+        if not ragged:
+            check_row(name, CELL_BYTES * self._fields, budget)
         records = [record for record in records if self._is_row(record)]
         header = find_header(name, records, None if ragged else self.width, names, options.header)
         self.names, self._sample = None, records

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from bigott.errors import DataError
+from bigott.execution.budget import memory_budget
 from bigott.reading.options import Options
 from bigott.reading.responses import Responses
 from bigott.tensors.base import MAX_AXIS_LENGTH, Tensor
+from bigott.tensors.convert import check_expansion
 from bigott.tensors.memory import SparseTensor
 from bigott.tensors.sorting import canonical, fold_triplets
 
@@ -78,7 +80,14 @@ def _from_labels(rows: Any, votes: np.ndarray | None, coding: str | None) -> Ten
     return ingest(frame, kind="triplets", coding=coding if votes is None else "signed", progress=False)
 
 
-def from_triplets(rows: Any, responses: Any = None, *, items: int | None = None, coding: str | None = None) -> Tensor:
+def from_triplets(
+    rows: Any,
+    responses: Any = None,
+    *,
+    items: int | None = None,
+    coding: str | None = None,
+    memory: int | str | None = None,
+) -> Tensor:
     """The tensor with +1 at [i, j, k] and -1 at [i, k, j] for each answer that j is closer to i than k is.
 
     >>> from_triplets([[0, 1, 2], [2, 1, 0]])
@@ -95,13 +104,18 @@ def from_triplets(rows: Any, responses: Any = None, *, items: int | None = None,
         The number of items, where the last ones may be in no triplet.
     coding
         "boolean" or "signed", for numeric responses that could be either, such as only 0 and 1.
+    memory
+        The budget, such as "2GB", for rows that are not in memory yet, such as a Dask array's.
     """
     Options(coding=coding)
+    budget = memory_budget(memory)
     if isinstance(rows, tuple) and len(rows) == 2 and np.ndim(rows[0]) == 2 and responses is None:
         rows, responses = rows
     if hasattr(rows, "asformat") and responses is None:
         (rows, responses, size), coding = _from_sparse(rows), coding or "signed"
         items = items or size
+    check_expansion(rows, "array of triplets", budget)
+    check_expansion(responses, "array of responses", budget)
     framed = hasattr(rows, "columns")
     try:
         rows = rows if framed else np.asarray(rows)

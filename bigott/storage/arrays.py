@@ -14,13 +14,17 @@ import google_crc32c
 import numpy as np
 from numcodecs import Blosc, VLenUTF8, blosc
 
-from bigott.errors import StoreError
+from bigott.errors import BudgetError, StoreError
+from bigott.execution.budget import free_memory
 from bigott.storage.folders import Folder
 from bigott.storage.layout import METADATA
 
 CHUNK_BYTES = 2**23
 CHUNK_IDS = 2**16
 _LEVEL = 9
+_GROWTH = 4
+_MOST_RATIO = 256
+"""LZ4 compresses nothing further."""
 _SHUFFLES = {"noshuffle": Blosc.NOSHUFFLE, "shuffle": Blosc.SHUFFLE, "bitshuffle": Blosc.BITSHUFFLE}
 
 # As in Zarr: callers own the threads, and Blosc's would make the bytes, and so the checksums, vary between runs.
@@ -39,6 +43,28 @@ class StoredArray:
     rows: int
     shuffle: str = "noshuffle"
     checksums: list[int] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, folder: Folder, name: str, record: dict[str, Any]) -> StoredArray:
+        """The array of a manifest's record, whose shape must be what its chunks add up to."""
+        array = cls(folder, name, **record)
+        length = (array.shape or [1])[0]
+        cut = 1 <= array.rows <= max(length, 1) and min(array.shape, default=0) >= 0
+        if not cut or len(array.checksums) != (-(-length // array.rows) if all(array.shape) else 0):
+            raise StoreError(
+                f"{folder / name} is damaged: the shape {tuple(array.shape)} does not fit its "
+                f"{len(array.checksums):,} chunks of {array.rows:,} rows. Restore the store or write it again."
+            )
+        return array
+
+    @property
+    def _itemsize(self) -> int:
+        return np.dtype(object if self.textual else self.dtype).itemsize
+
+    @property
+    def nbytes(self) -> int:
+        """What the array takes in memory, without the text of ids."""
+        return math.prod(self.shape) * self._itemsize
 
     @property
     def textual(self) -> bool:
@@ -87,6 +113,18 @@ class StoredArray:
             "The store is damaged, or was replaced after it was opened. Open it again, restore it or write it again."
         )
 
+    def _unpacked(self, number: int, data: bytes) -> bytes:
+        """Both codecs allocate what their headers claim."""
+        size, cells = int.from_bytes(data[4:8], "little"), self.rows * math.prod(self.shape[1:])
+        sized = size > 4 * cells if self.textual else size == cells * self._itemsize
+        if not sized or size > _MOST_RATIO * len(data):
+            raise self.damage(number, f"claims {size:,} bytes for its {cells:,} cells")
+        check_free(self.folder / self._key(number), size)
+        unpacked = Blosc().decode(data)
+        if self.textual and int.from_bytes(unpacked[:4], "little") != cells:
+            raise self.damage(number, f"does not hold {cells:,} ids")
+        return unpacked
+
     def block(self, number: int) -> np.ndarray:
         """One verified chunk, in the type that it has on disk."""
         data = self.folder.read(self._key(number))
@@ -94,17 +132,33 @@ class StoredArray:
             raise self.damage(number, "is missing")
         if google_crc32c.value(data) != self.checksums[number]:
             raise self.damage(number, "fails its checksum")
+        unpacked = self._unpacked(number, data)
         length = min(self.rows, (self.shape or [1])[0] - number * self.rows)
         if not self.textual:
-            return np.frombuffer(Blosc().decode(data), self.dtype).reshape(self.rows, *self.shape[1:])[:length]
-        texts = VLenUTF8().decode(Blosc().decode(data))[:length]
+            return np.frombuffer(unpacked, self.dtype).reshape(self.rows, *self.shape[1:])[:length]
+        texts = VLenUTF8().decode(unpacked)[:length]
         return texts if self.dtype == "text" else np.fromiter(map(_from_json, texts), dtype=object)
 
     def read(self) -> np.ndarray:
-        array = np.empty(self.shape or [1], dtype=object if self.textual else self.dtype)
+        check_free(self.folder / self.name, self.nbytes)
+        array = np.empty((0, *self.shape[1:]), dtype=object if self.textual else self.dtype)
         for number in range(len(self.checksums)):
-            array[number * self.rows : (number + 1) * self.rows] = self.block(number)
+            block, start = self.block(number), number * self.rows
+            # Room follows the chunks that are really there, not the length that the manifest claims.
+            if start + len(block) > len(array):
+                length = min(_GROWTH * (start + len(block)), (self.shape or [1])[0])
+                array.resize((length, *self.shape[1:]), refcheck=False)
+            array[start : start + len(block)] = block
         return array.reshape(self.shape)
+
+
+def check_free(place: Folder, size: int) -> None:
+    """Refuse to read what the machine has no room for."""
+    if size > CHUNK_BYTES and size > (free := free_memory()):
+        raise BudgetError(
+            f"{place} takes {size / 1e6:,.0f} MB in memory, and {free / 1e6:,.0f} MB is free. "
+            "Open it where there is more."
+        )
 
 
 def _plain(item: Any) -> Any:

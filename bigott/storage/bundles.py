@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bigott.storage.arrays import StoredArray, write_array
+from bigott.storage.arrays import StoredArray, check_free, write_array
 from bigott.storage.folders import Folder, PathLike, resolve
 from bigott.storage.layout import new_generation, read_manifest
 
@@ -35,5 +35,6 @@ def read_bundle(path: PathLike, content: str) -> tuple[dict[str, Any], dict[str,
     """The attributes and the verified arrays of a store that holds `content`."""
     root = Folder(resolve(path))
     manifest = read_manifest(root, content)
-    stored = (StoredArray(root / manifest["generation"], name, **record) for name, record in manifest["arrays"].items())
+    stored = [StoredArray.of(root / manifest["generation"], *named) for named in manifest["arrays"].items()]
+    check_free(root, sum(array.nbytes for array in stored))
     return manifest["attributes"], {name: array.read() for name, array in zip(manifest["names"], stored, strict=True)}

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from bigott.errors import DataError
+from bigott.errors import DataError, StoreError
 from bigott.storage.arrays import StoredArray, write_array
 from bigott.storage.folders import Folder, PathLike, resolve
 from bigott.storage.layout import Manifest, digest, new_generation, read_manifest
 from bigott.storage.overlap import check_apart, paths_in
-from bigott.tensors.base import Tensor, ValueSummary
+from bigott.tensors.base import MAX_AXIS_LENGTH, Tensor, ValueSummary
 from bigott.tensors.chunk import CHUNK_ENTRIES, Chunk, concatenate
 
 _VALUE_TYPES = ("|i1", "<i2", "<f4", "<f8")
@@ -29,8 +29,22 @@ class StoredTensor(Tensor):
         self.shape = tuple(manifest["shape"])
         self.antisymmetric, self.kind, self.axes = manifest["antisymmetric"], manifest["kind"], manifest["axes"]
         folder = Folder(path) / manifest["generation"]
-        self._arrays = {name: StoredArray(folder, name, **record) for name, record in manifest["arrays"].items()}
+        self._arrays = {name: StoredArray.of(folder, name, record) for name, record in manifest["arrays"].items()}
         self._tables: dict[str, np.ndarray] = {}
+        if not self._consistent():
+            raise StoreError(
+                f"{Folder(path)} is damaged: its arrays do not fit its shape {self.shape}. "
+                "Restore it or write it again."
+            )
+
+    def _consistent(self) -> bool:
+        values, indices = self._arrays["values"], (self._arrays[f"indices_{axis}"] for axis in range(self.order))
+        tables = zip(self._manifest["ids"], self.shape, strict=True)
+        return (
+            all(0 < length <= MAX_AXIS_LENGTH for length in self.shape)
+            and all((array.shape, array.rows) == (values.shape, values.rows) for array in indices)
+            and all(name is None or self._arrays[name].shape == [length] for name, length in tables)
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return StoredTensor, (self.path, self._manifest)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from dask.utils import format_bytes
 from bigott.errors import BudgetError, DataError
 from bigott.execution.budget import memory_budget
 from bigott.tensors.base import MAX_AXIS_LENGTH, MAX_ORDER, Tensor
+from bigott.tensors.chunk import CHUNK_ENTRIES
 from bigott.tensors.dense import DenseTensor
 from bigott.tensors.memory import SparseTensor
 from bigott.tensors.sorting import canonical
@@ -25,6 +27,7 @@ def as_tensor(data: Any, name: str = "array", budget: int | None = None) -> Tens
     if is_instance(data, "dask.array", "Array"):
         return _from_dask(data, name, budget or memory_budget(None))
     if is_instance(data, "pandas", "DataFrame") or is_instance(data, "pandas", "Series"):
+        check_expansion(data, name, budget)
         ids = [np.asarray(labels.to_flat_index() if labels.nlevels == 1 else labels.map(str)) for labels in data.axes]
         return _from_dense(data.to_numpy(na_value=np.nan), name, ids)
     if scipy.sparse.issparse(data):
@@ -36,7 +39,22 @@ def as_tensor(data: Any, name: str = "array", budget: int | None = None) -> Tens
             _check_fits(8 * entries.size, name, budget or memory_budget(None))
             return _from_dense(entries.todense(), name)
         return _from_entries(entries.coords, entries.data, entries.shape, name)
+    # A contiguous array of floats is used where it lies, in a mapped file too.
+    if not (isinstance(data, np.ndarray) and data.dtype in (np.float32, np.float64) and data.flags.c_contiguous):
+        check_expansion(data, name, budget)
     return _from_dense(data, name)
+
+
+def check_expansion(data: Any, name: str, budget: int | None) -> None:
+    """Refuse a lazy, mapped, broadcast or sparse-column array whose cells would not fit in memory."""
+    cells, held = math.prod(getattr(data, "shape", (0,))), 0
+    if hasattr(data, "memory_usage"):
+        held = np.sum(data.memory_usage(index=False))
+    elif isinstance(data, np.ndarray) and not isinstance(data, np.memmap):
+        start, end = np.lib.array_utils.byte_bounds(data)
+        held = end - start
+    if cells > held:
+        _check_fits(8 * cells, name, budget or memory_budget(None))
 
 
 def is_instance(data: Any, module: str, name: str) -> bool:
@@ -53,11 +71,13 @@ def _check_shape(shape: Sequence[int], name: str) -> None:
         raise DataError(f"The {name} has an axis of length {max(shape):,}. The limit is {MAX_AXIS_LENGTH:,}.")
 
 
-def _check_fits(size: int, name: str, budget: int) -> None:
+def _check_fits(
+    size: int, name: str, budget: int, advice: str = "write its entries to Parquet and pass that to bigott.ingest"
+) -> None:
     if size > budget:
         raise BudgetError(
             f"The {name} needs over {format_bytes(size)} in memory, and the budget is {format_bytes(budget)}. "
-            "Raise `memory`, or write its entries to Parquet and pass that to bigott.ingest."
+            f"Raise `memory`, or {advice}."
         )
 
 
@@ -84,9 +104,12 @@ def _refuse_value(value: float, position: Any, name: str) -> DataError:
 def _from_dense(data: Any, name: str, ids: Sequence[np.ndarray] | None = None) -> DenseTensor:
     array = _real(data, name)
     _check_shape(array.shape, name)
-    if not np.isfinite(array).all():
-        position = np.unravel_index(np.argmin(np.isfinite(array)), array.shape)
-        raise _refuse_value(array[position], position, name)
+    array = np.ascontiguousarray(array)
+    cells = array.reshape(-1)
+    for start in range(0, len(cells), CHUNK_ENTRIES):
+        if not (finite := np.isfinite(cells[start : start + CHUNK_ENTRIES])).all():
+            position = np.unravel_index(start + finite.argmin(), array.shape)
+            raise _refuse_value(float(array[position]), position, name)
     return DenseTensor(array, ids)
 
 
@@ -111,6 +134,10 @@ def _from_dask(array: Any, name: str, budget: int) -> Tensor:
     _check_shape(array.shape, name)
     if isinstance(array._meta, np.ndarray) and 32 * array.size <= budget:
         return _from_dense(array.compute(), name)
+    if isinstance(array._meta, np.ndarray):
+        cell = array.itemsize + (0 if array.dtype in (np.float32, np.float64) else 8)
+        advice = "make the array with smaller chunks"
+        _check_fits(cell * math.prod(array.chunksize), f"{name}'s block of shape {array.chunksize}", budget, advice)
     corners = [np.cumsum([0, *lengths]) for lengths in array.chunks]
     indices, values, size = [np.empty((array.ndim, 0), np.int64)], [np.empty(0)], 0
     for block in np.ndindex(array.numblocks):

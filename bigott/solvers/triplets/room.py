@@ -35,11 +35,13 @@ class Room(NamedTuple):
     """What is left for the plain objective."""
 
     @classmethod
-    def of(cls, tensors: Sequence[Tensor], resources: Resources) -> Room:
-        """Raises a `BudgetError` now if a later stage would not fit."""
+    def of(cls, tensors: Sequence[Tensor], resources: Resources, numbered: int = 0) -> Room:
+        """Raises a `BudgetError` now if a later stage would not fit. `numbered` also counts the items in no answer."""
         budget, items = resources.budget, sum(tensor.shape[0] for tensor in tensors)
-        dimensions = next((size for size in _DIMENSIONS if items * _item_bytes(size) <= budget // 8), WIDTH)
-        fixed = items * _item_bytes(dimensions) + _HELD_BYTES * sum(map(held_count, tensors))
+        absent = max(numbered - items, 0)
+        taken = {size: items * _item_bytes(size) + absent * _number_bytes(size) for size in _DIMENSIONS}
+        dimensions = next((size for size in _DIMENSIONS if taken[size] <= budget // 8), WIDTH)
+        fixed = taken[dimensions] + _HELD_BYTES * sum(map(held_count, tensors))
         problem = make_problem([Term(tensors[0], tensors[1], "aaa")])
         for share in 1 / 8, 1 / 32, 0:
             sampled = max(int(share * budget / _SAMPLED_BYTES), _LEAST_SAMPLED)
@@ -54,6 +56,23 @@ class Room(NamedTuple):
             f"{tensors[1].shape[0]:,} items: their embeddings take {format_bytes(own)}, and too little is left for "
             "plans and chunks. Raise `memory`."
         )
+
+
+def check_numbering(tensors: Sequence[Tensor], resources: Resources) -> None:
+    """Refuse, from the shapes alone, studies whose result would not fit. It has a row for every item number."""
+    first, second = (tensor.shape[0] for tensor in tensors)
+    needed = (first + second) * (_number_bytes(WIDTH) + resources.workers)
+    if needed > resources.budget:
+        raise BudgetError(
+            f"The memory budget of {format_bytes(resources.budget)} is too small for studies of {first:,} and "
+            f"{second:,} items, whose result takes {format_bytes(needed)}. Raise `memory`. Integers in triplets are "
+            "positions: pass a DataFrame if they are labels."
+        )
+
+
+def _number_bytes(dimensions: int) -> int:
+    """An item's point, weight, confidence and row of the plan, which it has even if it is in no answer."""
+    return 8 * dimensions + 32
 
 
 def _item_bytes(dimensions: int) -> int:
