@@ -36,9 +36,9 @@ class Checkpoint:
     """A callback that writes the state after a step, unless the last writing was too recent for its cost."""
 
     def __init__(self, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
-        check_apart(path, inputs)
         self._path, self._due = path, 0.0
         self._attributes, self._arrays = read_bundle(path, "checkpoint") if exists(path) else ({}, {})
+        check_apart(path, inputs)
         check_writable(path, overwrite=True)
 
     @property
