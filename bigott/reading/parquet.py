@@ -23,6 +23,10 @@ _USUAL_PAGE = 2**21
 """Writers aim at pages of half this size, which are read under any budget."""
 _PAGE_COPIES = 3
 """A page is held as it is stored, decompressed and decoded."""
+_TEXT_COPIES = 4
+"""The text of one batch is decoded and joined while that of another is tidied and numbered."""
+_ARRAY_BYTES = 2**10
+"""What even an array of one row takes."""
 
 
 class _Cost(NamedTuple):
@@ -77,7 +81,7 @@ class _Parquet:
         longest = self._longest_in(dictionaries[0], group, leaf) if dictionaries else 0
         coded = dictionaries[0].size if longest is None else longest
         width = max((_width(page, coded) for page in data), default=0)
-        return _Cost(held + _PAGE_COPIES * LEAST_ROWS * (longest or 0), cells * (_VALUE_BYTES + width))
+        return _Cost(held + _TEXT_COPIES * LEAST_ROWS * (longest or 0), cells * (_VALUE_BYTES + width))
 
     def _pieces(self, chosen: list[str], rows: int) -> Iterator[list[pa.Array]]:
         leaves = [leaf for name in chosen for leaf in self._leaves[name]]
@@ -120,7 +124,7 @@ def _joined(pieces: Iterable[list[pa.Array]], rows: int, size: int) -> Iterator[
     held: list[list[pa.Array]] = []
     held_rows = held_size = 0
     for piece in pieces:
-        piece_size = sum(array.get_total_buffer_size() for array in piece)
+        piece_size = sum(_ARRAY_BYTES + array.get_total_buffer_size() for array in piece)
         if held and (held_rows + len(piece[0]) > rows or held_size + piece_size > size):
             yield _concatenated(held)
             held, held_rows, held_size = [], 0, 0
