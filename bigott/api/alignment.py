@@ -7,6 +7,7 @@ import os
 import warnings
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -27,6 +28,7 @@ from bigott.result import Result
 from bigott.solvers.attempts import Options
 from bigott.solvers.driver import Callback, Solver
 from bigott.solvers.state import State
+from bigott.storage.overlap import paths_in
 
 ByPlan = Mapping[str, Any] | None
 
@@ -98,11 +100,11 @@ def align(
     gradient, rank, samples, plans, epsilon, finish, restarts, max_iterations
         Overrides of what the solver chooses. docs/solving.md describes each.
     """
-    saver = None
+    saver, inputs = None, paths_in([source, target, features, costs])
     if checkpoint is not None:
         from bigott.solvers.checkpoints import Checkpoint
 
-        saver = Checkpoint(checkpoint)
+        saver = Checkpoint(checkpoint, inputs)
         # What is free changes from run to run, and the route must not.
         memory = saver.budget if memory is None else memory
     runtime = Runtime.of(memory, client)
@@ -123,7 +125,7 @@ def align(
     if result.status == "max_iterations":
         message = f"The plans were still improving after {len(result.records)} steps. To go on, pass init=result."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return result
+    return replace(result, inputs=inputs)
 
 
 def objective(

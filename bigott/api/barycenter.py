@@ -25,7 +25,7 @@ from bigott.problem.checks import by_plan
 from bigott.problem.posed import FEATURES
 from bigott.solvers.barycenter import MOST_STEPS, affordable_starts, finish, starts
 from bigott.solvers.barycenter_fits import MeanFit, Member, Plans
-from bigott.solvers.barycenter_members import barycenter_shape, make_members, polytope_to
+from bigott.solvers.barycenter_members import barycenter_shape, check_plans, make_members, polytope_to
 from bigott.solvers.barycenter_search import SearchFit
 from bigott.tensors.base import Tensor
 from bigott.tensors.dense import DenseTensor
@@ -94,6 +94,7 @@ def barycenter(
     axes = checked_axes(inputs[0], inputs[0], axes)
     flat = len(axes) == 1
     if flat:
+        check_plans(inputs, axes, {axes: 1}, runtime.resources.budget)
         inputs, axes = [DenseTensor(x.to_dense()[:, None], [x.ids(0), None]) for x in inputs], axes + FEATURES
     rng = np.random.default_rng(checked_count(seed, "seed", 0))
     limit, more = checked_count(max_iterations, "max_iterations", 1), checked_count(restarts, "restarts", 0)
@@ -142,7 +143,10 @@ def gathered(
     for name in names:
         if sizes.get(name) is None:
             raise ProblemError(f"Say how many items the barycenter has for plan {name!r}, as in sizes={{{name!r}: 5}}.")
-        size, listed = checked_count(sizes[name], f"sizes[{name!r}]", 1), weights.get(name, [None] * len(tensors))
+        sizes[name] = checked_count(sizes[name], f"sizes[{name!r}]", 1)
+    check_plans(tensors, axes, sizes, runtime.resources.budget)
+    for name in names:
+        size, listed = sizes[name], weights.get(name, [None] * len(tensors))
         if not isinstance(listed, list | tuple) or len(listed) != len(tensors):
             raise ProblemError(f"The weights of plan {name!r} must be a list with an entry for each input.")
         for own, tensor, given in zip(polytopes, tensors, listed, strict=True):

@@ -71,6 +71,17 @@ def make_members(
     return members
 
 
+def check_plans(tensors: Sequence[Tensor], axes: str, sizes: Mapping[str, int], budget: int) -> None:
+    """Refuse from the shapes alone, before any item is given a weight."""
+    cells = sum(tensor.shape[axes.index(name)] * size for tensor in tensors for name, size in sizes.items())
+    if _PLAN_BYTES * cells > budget:
+        raise BudgetError(
+            f"A barycenter of sizes {dict(sizes)} for an input of shape {tensors[0].shape} needs over "
+            f"{format_bytes(_PLAN_BYTES * cells)}, and the memory budget is {format_bytes(budget)}. "
+            "Raise `memory`, or ask for a smaller one."
+        )
+
+
 def check_room(
     tensors: Sequence[Tensor], axes: str, polytopes: Sequence[Mapping[str, Polytope]], resources: Resources
 ) -> int:

@@ -220,3 +220,17 @@ def test_a_result_that_the_machine_has_no_room_for(tmp_path):
     edit(tmp_path, lambda manifest: manifest["arrays"]["array_0"].update(shape=[1, 10**14], rows=1))
     with within_budget(), pytest.raises(BudgetError, match="is free"):
         bigott.open(tmp_path)
+
+
+def test_barycenters_of_huge_shapes():
+    matrix, vector = (scipy.sparse.coo_array(([1.0], [[1]] * order), shape=(10**8,) * order) for order in (2, 1))
+    barycenter = bigott.barycenter
+    for call in (
+        bigott.TripletClustering(2, memory=BUDGET).fit_predict,
+        lambda _: bigott.CoClustering(2, memory=BUDGET).fit(matrix),
+        lambda _: barycenter([matrix], "aa", {"a": 2}, memory=BUDGET),
+        lambda _: barycenter([vector], "a", {"a": 2}, memory=BUDGET),
+        lambda _: barycenter([np.eye(2)], "aa", {"a": 10**8}, memory=BUDGET),
+    ):
+        with within_budget(), pytest.raises(BudgetError, match="needs over"):
+            call([[0, 1, 2], [1, 2, 10**8]])

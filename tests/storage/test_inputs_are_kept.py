@@ -83,3 +83,13 @@ def test_urls_are_compared_by_place():
             check_apart(output, ["s3://lab/a"])
     for output in ("s3://lab/a2", "s3://other/a", "gs://lab/a", "/lab/a"):
         check_apart(output, ["s3://lab/a"])
+
+
+@pytest.mark.usefixtures("untouched")
+def test_align_keeps_its_stores():
+    with pytest.raises(StoreError, match="lies inside the input"):
+        bigott.align([bigott.Term(bigott.open("a"), "b", "aa")], checkpoint="link/kept")
+    result = bigott.align("a", PATH, "aa", features={"a": ("b", PATH)})
+    for store in ("link", "b"):
+        with pytest.raises(StoreError, match="is the input"):
+            result.save(store, overwrite=True)
