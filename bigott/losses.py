@@ -118,6 +118,11 @@ class Loss:
             self.products = _expand(table / self.scale, source, target) if listed else None
 
     @property
+    def function(self) -> str | Function:
+        """The loss as it was given."""
+        return self.name if self.built_in else self._function
+
+    @property
     def built_in(self) -> bool:
         """Built-in losses are never negative, and do not change when both signs do."""
         return self.name != "function"

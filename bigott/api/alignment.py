@@ -108,10 +108,10 @@ def align(
         # What is free changes from run to run, and the route must not.
         memory = saver.budget if memory is None else memory
     runtime = Runtime.of(memory, client)
-    terms = terms_of(source, target, axes, loss, features, costs, runtime.resources.budget)
-    problem = make_problem(
-        terms, weights=weights, known=known, forbidden=forbidden, fixed=fixed, mass=mass, unbalanced=unbalanced
-    )
+    terms = terms_of(source, target, axes, loss, features, costs, runtime.resources.budget, fixed)
+    seed = int(np.random.default_rng().integers(2**63)) if seed is None else checked_count(seed, "seed", 0)
+    pairs = {"known": known, "forbidden": forbidden, "fixed": fixed}
+    problem = make_problem(terms, seed=seed, weights=weights, mass=mass, unbalanced=unbalanced, **pairs)
     options = _options(problem, seed, init, epsilon, finish, restarts, max_iterations)
     wishes = _wishes(problem, Wishes(gradient, plans, rank, samples), epsilon)
     strategies = runtime.strategies(problem, wishes, device)
@@ -147,8 +147,9 @@ def objective(
     1.0
     """
     runtime = Runtime.of(memory, client)
-    terms = terms_of(source, target, axes, loss, None, None, runtime.resources.budget)
-    problem = make_problem(terms, fixed=plans.plans if isinstance(plans, Result) else plans, literal=True)
+    fixed = plans.plans if isinstance(plans, Result) else plans
+    terms = terms_of(source, target, axes, loss, None, None, runtime.resources.budget, fixed)
+    problem = make_problem(terms, fixed=fixed, literal=True)
     if problem.free:
         raise ProblemError(f"The objective needs a plan for {problem.free[0]!r}, as in {{{problem.free[0]!r}: plan}}.")
     strategies = runtime.strategies(problem, Wishes(), "cpu")
@@ -185,9 +186,8 @@ def explain(
     if unknown := set(constraints) - {"weights", "known", "forbidden", "fixed", "mass", "unbalanced"}:
         raise TypeError(f"explain() got an unexpected keyword argument {unknown.pop()!r}")
     runtime = Runtime.of(memory, client)
-    problem = make_problem(
-        terms_of(source, target, axes, loss, features, costs, runtime.resources.budget), **constraints
-    )
+    terms = terms_of(source, target, axes, loss, features, costs, runtime.resources.budget, constraints.get("fixed"))
+    problem = make_problem(terms, **constraints)
     wishes = _wishes(problem, Wishes(gradient, plans, rank, samples), epsilon)
     return Explanation(problem, runtime.strategies(problem, wishes, device), runtime.resources)
 
@@ -203,7 +203,7 @@ def _wishes(problem: Problem, wishes: Wishes, epsilon: float | None) -> Wishes:
 
 
 def _options(
-    problem: Problem, seed: Any, init: Any, epsilon: Any, finish: bool, restarts: Any, max_iterations: Any
+    problem: Problem, seed: int, init: Any, epsilon: Any, finish: bool, restarts: Any, max_iterations: Any
 ) -> Options:
     if epsilon is not None and not (isinstance(epsilon, Real) and 0 < float(epsilon) < math.inf):
         raise ProblemError(f"epsilon={epsilon!r} must be a positive number.")
@@ -216,7 +216,7 @@ def _options(
         if name in problem.free
     }
     return Options(
-        seed=int(np.random.default_rng().integers(2**63)) if seed is None else checked_count(seed, "seed", 0),
+        seed=seed,
         informed=not isinstance(init, str),
         given=given,
         epsilon=None if epsilon is None else float(epsilon),

@@ -42,7 +42,7 @@ class Explanation:
         )
 
     def _rows(self) -> Iterator[tuple[str, str]]:
-        for term, strategy in zip(self.problem.comparisons, self.strategies, strict=True):
+        for term, strategy in zip(self.problem.comparisons, self.strategies, strict=False):
             yield from self._term_rows(term, strategy)
         layout = "dense, then sparse" if self.strategies[0].dense_plans else "sparse"
         for name, polytope in self.problem.polytopes.items():

@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from dask.utils import format_bytes
 
 from bigott.errors import BudgetError, ProblemError
 from bigott.gradients.costs import Costs
-from bigott.gradients.footprint import Footprint, plan_bytes
+from bigott.gradients.footprint import SPARSE_COST_BYTES, SPARSE_PLAN_BYTES, Footprint, plan_bytes
 from bigott.gradients.strategy import EXACT, ROUTE_NAMES, Strategy, candidates_carried
 from bigott.plans.sparse import SparsePlan
-from bigott.problem.posed import Comparison, Problem
+from bigott.problem.posed import FEATURES, Comparison, Problem
+from bigott.problem.terms import AnyTerm, Cost, Term
 
 _DENSE_PLAN_CELLS = 2**24
 """Past this, a dense plan is kept only where a sparse one would do worse."""
+_GIVEN_BYTES = 64
+"""For each item of a fixed plan, and each feature: its weights, and its entry in the plan."""
+_WORTH_CHECKING = 2**26
+"""A job that needs fewer bytes for its items is checked whole first, which takes little and gives a fuller figure."""
 
 
 @dataclass(frozen=True)
@@ -62,11 +69,15 @@ class _ShortfallError(Exception):
 
 
 def choose_strategies(problem: Problem, resources: Resources, wishes: Wishes) -> list[Strategy]:
-    """A strategy for each of `problem.comparisons`. They agree on how plans are held."""
+    """A strategy for each of `problem.comparisons`. They agree on how plans are held.
+
+    If there are only costs, there is one strategy, which says no more than that.
+    """
     cells = max([0, *(math.prod(problem.polytopes[name].shape) for name in problem.free)])
     leading = [term for term in problem.comparisons if problem.linear or not term.linear] or problem.comparisons
     # Joining entries through a soft sparse plan finds nothing when three or more indices must all be right.
     soft = any(Footprint(term, 1).filled for term in leading) or any(problem.degree(name) > 2 for name in problem.free)
+    soft |= not problem.comparisons and problem.dense_costs
     wanted = wishes.plans == "dense" or (
         wishes.plans == "auto" and (soft or resources.gpu > 0 or cells <= _DENSE_PLAN_CELLS)
     )
@@ -75,9 +86,33 @@ def choose_strategies(problem: Problem, resources: Resources, wishes: Wishes) ->
             return _fit(problem, resources, wishes, leading, dense_plans)
         except _ShortfallError as error:
             what, missing, where, budget = error.args
-    shapes = " and ".join("{:,} x {:,}".format(*polytope.shape) for polytope in problem.polytopes.values())
-    raise BudgetError(
-        f"The {where} budget of {format_bytes(budget)} is too small for plans of {shapes}: with the {what}, "
+    raise _refusal([own.shape for own in problem.polytopes.values()], what, missing, where, budget)
+
+
+def check_lengths(terms: Sequence[AnyTerm], fixed: Collection[Any], budget: int) -> None:
+    """Refuse from the shapes alone, since checking a problem takes memory for each item. The terms hold tensors."""
+    shapes: dict[str, tuple[int, ...]] = {}
+    needed = 0
+    for term in terms:
+        if isinstance(term, Term):
+            shapes |= zip(
+                str(term.axes or term.source.axes),
+                zip(term.source.shape, term.target.shape, strict=False),
+                strict=False,
+            )
+        elif isinstance(term, Cost):
+            shapes.setdefault(str(term.plan), (*term.matrix.shape, 1)[:2])
+            needed += 0 if term.matrix.in_memory else min(SPARSE_COST_BYTES * term.matrix.nnz, 32 * term.matrix.size)
+    given = {FEATURES, *map(str, fixed)}
+    needed += sum(sum(shape) * (_GIVEN_BYTES if name in given else SPARSE_PLAN_BYTES) for name, shape in shapes.items())
+    if needed > max(budget, _WORTH_CHECKING):
+        raise _refusal(list(shapes.values()), "items alone", needed - budget, "memory", budget)
+
+
+def _refusal(shapes: Sequence[tuple[int, ...]], what: str, missing: int, where: str, budget: int) -> BudgetError:
+    listed = " and ".join("{:,} x {:,}".format(*shape) for shape in shapes)
+    return BudgetError(
+        f"The {where} budget of {format_bytes(budget)} is too small for plans of {listed}: with the {what}, "
         f"the job needs at least {format_bytes(budget + missing)}. Raise `memory`."
     )
 
@@ -107,6 +142,10 @@ def _fit(
     host.take(plan_bytes(problem, dense_plans and not on_gpu), "dense plans" if dense_plans else "sparse plans")
     gpu.take(plan_bytes(problem, True) * on_gpu, "dense plans")
     workers_gpu = _Room(gpu.name, resources.workers_gpu, resources.workers_gpu) if resources.remote else gpu
+    if not problem.comparisons:
+        if wishes.gradient != "auto":
+            raise ProblemError("`gradient` chooses how tensors are compared, and this problem has only costs.")
+        return [Strategy.without_tensors(dense_plans, on_gpu)]
     # The smallest terms go first, and leave what they do not need of their shares to the others.
     terms, chosen = sorted(problem.comparisons, key=lambda term: term.source.nnz + term.target.nnz), {}
     for number, term in enumerate(terms):

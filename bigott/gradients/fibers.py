@@ -16,7 +16,7 @@ from bigott.kernels.panels import absolute_distances
 from bigott.kernels.placement import like
 from bigott.kernels.tuples import TupleTable
 from bigott.losses import Loss, ValueMap
-from bigott.plans.ragged import batches, row_entries, with_values
+from bigott.plans.ragged import batches, from_rows, row_entries, with_values
 from bigott.tensors.chunk import Chunk
 
 F = np.float32
@@ -98,6 +98,22 @@ def carried(
             images = [*(image[parents] for image in images), plan.indices[at]]
             owners, mass = owners[parents], mass[parents] * plan.data[at]
         yield owners, np.stack(images).astype(np.int32, copy=False), mass
+
+
+def pair_fibers(source: Fibers, target: Fibers, plans: Sequence[csr_array], dtype: type = F) -> csr_array:
+    """The mass that the plans move from each source fiber to each target fiber."""
+
+    def look_up(some: slice) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        found = []
+        for owners, images, mass in carried(source.table.tuples, plans, some):
+            numbers = target.table.find(images, range(len(plans)))
+            hits = np.flatnonzero(numbers >= 0)
+            found.append((owners[hits], numbers[hits], mass[hits].astype(dtype)))
+        return found
+
+    parts = over_rows(look_up, len(source.table), 20 * source.table.tuples.size)
+    rows, columns, mass = map(np.concatenate, zip(*(batch for part in parts for batch in part), strict=True))
+    return from_rows(rows, columns, mass, (len(source.table), len(target.table)))
 
 
 def paired_gain(source: Fibers, target: Fibers, pairing: csr_array, loss: Loss) -> Gain:

@@ -6,8 +6,10 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from scipy.sparse import csr_array
+
 from bigott.kernels.lanes import padded
-from bigott.problem.posed import Comparison, Problem
+from bigott.problem.posed import Comparison, PairCosts, Problem
 from bigott.tensors.base import Tensor
 
 FILLED = 0.25
@@ -17,6 +19,8 @@ DENSE_PLAN_BYTES = 20
 """For each cell of a dense plan: its logits, the plan, the best plan so far, the gain, and a partial gain."""
 SPARSE_PLAN_BYTES = 750
 """For each item on either side of a plan: its candidates, their working copies, and its signature."""
+SPARSE_COST_BYTES = 80
+"""For each entry of a sparse matrix of costs: itself, its gain, and the arc that it becomes."""
 KEPT_COLUMNS = 32
 """How many columns a row keeps, beside the plan's own, when gains from blocks add up and no dense matrix fits."""
 JOINED_BLOCKS = 2
@@ -25,8 +29,12 @@ JOINED_BLOCKS = 2
 
 def plan_bytes(problem: Problem, dense: bool) -> int:
     shapes = [problem.polytopes[name].shape for name in problem.free]
-    matrices = DENSE_PLAN_BYTES * dense + 12 * (len(problem.terms) - len(problem.comparisons) > 0)
-    return sum(matrices * n * m + SPARSE_PLAN_BYTES * (n + m) for n, m in shapes)
+    others = [term for term in problem.terms if not isinstance(term, Comparison)]
+    matrices = DENSE_PLAN_BYTES * dense + 12 * (problem.dense_costs or (dense and bool(others)))
+    listed = [term.matrix for term in others if isinstance(term, PairCosts) and isinstance(term.matrix, csr_array)]
+    return SPARSE_COST_BYTES * sum(matrix.nnz for matrix in listed) + sum(
+        matrices * n * m + SPARSE_PLAN_BYTES * (n + m) for n, m in shapes
+    )
 
 
 def fiber_count(tensor: Tensor, axis: int) -> float:

@@ -17,6 +17,7 @@ from bigott.gradients.gain import Gain
 from bigott.gradients.join import StreamedJoin, joined_gain
 from bigott.gradients.lowrank import factored_gain
 from bigott.gradients.operands import Operands
+from bigott.gradients.pairs import axis_costs, in_reach
 from bigott.gradients.sampled import draw_cells, draw_entries, draw_images, gather
 from bigott.gradients.sparse import sparse_gain
 from bigott.losses import Loss
@@ -30,6 +31,8 @@ from bigott.tensors.chunk import Chunk
 
 _DRAWS = 2**18
 _HIGHEST_RANK = 256
+_CANCELLED = 1e-5
+"""A value below this share of the sums that it is the difference of is added up again, loss by loss."""
 
 
 class Value(NamedTuple):
@@ -114,7 +117,15 @@ class Objective:
                 "gain": self._by_gain,
             }
             value, error = methods[method](plans), 0.0
+            if method != "cells" and abs(value) < _CANCELLED * abs(self.apart(plans)) and self._listable(plans):
+                value = self._by_pairs(plans)
         return Value(max(value, 0.0) if self.loss.built_in else value, error)
+
+    def _listable(self, plans: Mapping[str, Plan]) -> bool:
+        return in_reach(self.operands) and all(isinstance(plans[name], SparsePlan) for name in self.term.axes[1:])
+
+    def _by_pairs(self, plans: Mapping[str, Plan]) -> float:
+        return axis_costs(self.operands, plans, 0, 1 / self.term.mass).inner(plans[self.term.axes[0]].matrix)
 
     def _less(self, plans: Mapping[str, Plan], gained: float) -> float:
         apart = self.apart(plans)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,7 +27,7 @@ class Operands:
         self.term, self.strategy, self.passes = term, strategy, passes
         self.sides = [Held(tensor, strategy.form, passes, strategy.gpu) for tensor in term.sides]
         self._leading: dict[str, np.ndarray] = {}
-        self._counts: dict[str, dict[int, int]] = {}
+        self._counts: dict[tuple[str, bool], dict[int, int]] = {}
         for side in self.sides:
             passes.allow(side.tensor, strategy.cache, strategy.resident)
 
@@ -35,6 +36,18 @@ class Operands:
     ) -> list[list[Sums]]:
         """`held.contract` on both sides."""
         return contract(list(zip(self.sides, maps, factors, strict=True)), axes)
+
+    @cached_property
+    def item_weights(self) -> list[list[np.ndarray]]:
+        """For each side and axis, the items' weights as a column with a mean of 1."""
+        sides = (self.term.weights(side) for side in (0, 1))
+        return [[(vector / vector.mean()).astype(np.float32)[:, None] for vector in side] for side in sides]
+
+    @cached_property
+    def item_sums(self) -> list[list[Sums]]:
+        """For each side, the weighted sum of each item's values and that of their squares, in the loss's own units."""
+        maps = [(function, replace(function, power=2)) for function in self.term.loss.maps]
+        return self.contract(maps, self.item_weights, range(len(self.term.axes)))
 
     def over_blocks(self, function: Callable[[Iterator[tuple[Chunk, Chunk]]], T]) -> list[T]:
         """What `function` makes of pairs of blocks in which every source entry meets every target entry."""
@@ -55,23 +68,28 @@ class Operands:
             self._leading[name] = np.linalg.svd(sketch - sketch.mean(0), full_matrices=False)[0][:, : rank // 2]
         return self._leading[name]
 
-    def distinct_axes(self, name: str) -> dict[int, int]:
-        """The axes of a plan whose gains differ, each with the number of axes that have the same."""
-        if name not in self._counts:
-            axes = [axis for axis, letter in enumerate(self.term.axes) if letter == name]
-            counts = self._counts[name] = dict.fromkeys(axes, 1)
-            for first, second in itertools.combinations(axes, 2):
-                if first in counts and second in counts and self._interchangeable(first, second):
-                    counts[first] += counts.pop(second)
-        return self._counts[name]
+    def distinct_axes(self, name: str, exactly: bool = False) -> dict[int, int]:
+        """The axes of a plan whose gains differ, each with the number of axes that have the same.
 
-    def _interchangeable(self, first: int, second: int) -> bool:
+        Unless `exactly`, differences that float32 would lose do not count.
+        """
+        if (name, exactly) not in self._counts:
+            axes = [axis for axis, letter in enumerate(self.term.axes) if letter == name]
+            counts = self._counts[name, exactly] = dict.fromkeys(axes, 1)
+            for first, second in itertools.combinations(axes, 2):
+                if first in counts and second in counts and self._interchangeable(first, second, exactly):
+                    counts[first] += counts.pop(second)
+        return self._counts[name, exactly]
+
+    def _interchangeable(self, first: int, second: int, exactly: bool) -> bool:
         term, form = self.term, self.strategy.form
         if all(tensor.antisymmetric for tensor in term.sides):
             return first == len(term.axes) - 2 and term.loss.built_in
+        if form == "dense" and exactly:
+            return all(_symmetric_array(side.array, first, second, 0.0) for side in self.sides)
         if form == "dense":
             arrays = (side.mapped(standard) for side, standard in zip(self.sides, term.loss.maps, strict=True))
-            return all(_symmetric_array(array, first, second) for array in arrays)
+            return all(_symmetric_array(array, first, second, 2e-7) for array in arrays)
         jobs = [(side.tensor, partial(_asymmetry, first, second, side.tensor.antisymmetric)) for side in self.sides]
         return not any(sum(parts) % 2**64 for parts in self.passes.run(jobs))
 
@@ -103,11 +121,11 @@ def blocks(chunks: Iterable[Chunk], size: int) -> Iterator[Chunk]:
         yield concatenate(held)
 
 
-def _symmetric_array(array: np.ndarray, first: int, second: int) -> bool:
-    """Whether an array of values up to 1 is symmetric to float32's precision."""
+def _symmetric_array(array: np.ndarray, first: int, second: int, tolerance: float) -> bool:
     pair = np.moveaxis(array, (first, second), (0, 1))
     bands = (slice(start, start + 128) for start in range(0, len(pair), 128))
-    return all(abs(pair[band, band.start :] - pair[band.start :, band].swapaxes(0, 1)).max() <= 2e-7 for band in bands)
+    gaps = (pair[band, band.start :] - pair[band.start :, band].swapaxes(0, 1) for band in bands)
+    return all(abs(gap).max() <= tolerance for gap in gaps)
 
 
 def _asymmetry(first: int, second: int, antisymmetric: bool, chunks: Iterable[Chunk]) -> int:

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from bigott.execution.threads import over_rows
-from bigott.gradients.fibers import Fibers, carried, other_axes, paired_gain
+from bigott.gradients.fibers import Fibers, other_axes, pair_fibers, paired_gain
 from bigott.gradients.footprint import KEPT_COLUMNS
 from bigott.gradients.gain import Gain
 from bigott.gradients.operands import Operands
@@ -19,7 +18,7 @@ from bigott.kernels.placement import on_gpu
 from bigott.kernels.selection import Ranking
 from bigott.losses import Loss
 from bigott.plans.base import Plan
-from bigott.plans.ragged import from_padded, from_rows, with_values
+from bigott.plans.ragged import from_padded, with_values
 from bigott.plans.sparse import SparsePlan
 from bigott.tensors.chunk import Chunk
 
@@ -42,7 +41,7 @@ def _axis_gain(source: Fibers, target: Fibers, plans: Sequence[Plan], axis: int,
     others = [plans[other] for other in other_axes(len(plans), axis)]
     if loss.products is None or all(isinstance(plan, SparsePlan) for plan in others):
         return paired_gain(
-            source, target, count * _pair_fibers(source, target, [plan.to_sparse() for plan in others]), loss
+            source, target, count * pair_fibers(source, target, [plan.to_sparse() for plan in others]), loss
         )
     matrices = [plan.to_dense() if isinstance(plan, SparsePlan) else plan.matrix for plan in others]
     gain = Gain((source.length, target.length))
@@ -59,22 +58,6 @@ def _axis_gain(source: Fibers, target: Fibers, plans: Sequence[Plan], axis: int,
                 gain.shape, unfolded_product(part, np.arange(len(moved), dtype=np.int32)[None], [moved], items)
             )
     return gain
-
-
-def _pair_fibers(source: Fibers, target: Fibers, plans: Sequence[csr_array]) -> csr_array:
-    """The mass that the plans move from each source fiber to each target fiber."""
-
-    def look_up(some: slice) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        found = []
-        for owners, images, mass in carried(source.table.tuples, plans, some):
-            numbers = target.table.find(images, range(len(plans)))
-            hits = np.flatnonzero(numbers >= 0)
-            found.append((owners[hits], numbers[hits], mass[hits].astype(np.float32)))
-        return found
-
-    parts = over_rows(look_up, len(source.table), 20 * source.table.tuples.size)
-    rows, columns, mass = map(np.concatenate, zip(*(batch for part in parts for batch in part), strict=True))
-    return from_rows(rows, columns, mass, (len(source.table), len(target.table)))
 
 
 @dataclass

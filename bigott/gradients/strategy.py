@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 ROUTE_NAMES = {"dense": "dense exact", "sparse": "sparse exact", "lowrank": "low rank", "sampled": "sampled"}
 EXACT = "dense", "sparse"
@@ -39,6 +40,12 @@ class Strategy:
     """How many bytes of each side's chunks stay on a worker's GPU, or None if passes run on CPUs."""
     gpu_memory: int = 0
     """Bytes on a GPU for the tensors and the routes, without the plans."""
+
+    @classmethod
+    def without_tensors(cls, dense_plans: bool, gpu: bool) -> Strategy:
+        sizes = dict.fromkeys(("rank", "samples", "block", "cache", "spare", "memory", "traffic"), 0)
+        routes: dict[str, Any] = {"form": "dense", "soft": "dense", "sharp": "dense", **sizes}
+        return cls(filled=True, dense_plans=dense_plans, step_time=0.0, gpu=gpu, **routes)
 
 
 def candidates_carried(order: int) -> int:

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from bigott.execution.passes import Passes
+from bigott.gradients.conditioning import recentred, tamed, tamed_costs
 from bigott.gradients.gain import Gain
 from bigott.gradients.objective import Value
 from bigott.gradients.operands import Operands
 from bigott.gradients.strategy import Strategy
 from bigott.gradients.summands import ClassSummand, CostSummand, Plans, Summand, TensorSummand
-from bigott.problem.posed import Classes, Comparison, Problem
+from bigott.plans.exact import ExactCosts
+from bigott.plans.polytope import Polytope
+from bigott.problem.posed import Classes, Comparison, PairCosts, Problem
 
 
 class Slope(NamedTuple):
@@ -39,22 +43,56 @@ class Score(NamedTuple):
 
 
 class Total:
-    def __init__(self, problem: Problem, strategies: Sequence[Strategy], passes: Passes) -> None:
-        self.problem, self.strategies, remaining = problem, strategies, iter(strategies)
-        self.summands: list[Summand] = []
-        for term in problem.terms:
-            if isinstance(term, Comparison):
-                self.summands.append(TensorSummand(Operands(term, next(remaining), passes), problem.linear))
-            elif isinstance(term, Classes):
-                self.summands.append(ClassSummand(term, problem.polytopes[term.name], term.name in problem.free))
-            else:
-                self.summands.append(CostSummand(term, problem.polytopes[term.name], term.name in problem.free))
+    def __init__(
+        self, problem: Problem, strategies: Sequence[Strategy], passes: Passes, given: Total | None = None
+    ) -> None:
+        """`given` is the objective that this one is a better conditioned form of."""
+        self.problem, self.strategies, self._passes, self._given = problem, strategies, passes, given or self
+        shared = dict(zip(given.problem.terms, given.summands, strict=True)) if given else {}
+        own = dict(zip(problem.comparisons, strategies, strict=False))
+        self.summands: list[Summand] = [shared.get(term) or self._summand(term, own) for term in problem.terms]
+
+    def _summand(self, term: Comparison | PairCosts | Classes, strategies: Mapping[Comparison, Strategy]) -> Summand:
+        if isinstance(term, Comparison):
+            return TensorSummand(Operands(term, strategies[term], self._passes))
+        polytope, free = self.problem.polytopes[term.name], term.name in self.problem.free
+        if isinstance(term, Classes):
+            return ClassSummand(term, polytope, free)
+        return CostSummand(term, polytope, free, self.lead.dense_plans)
+
+    @cached_property
+    def centred(self) -> Total:
+        """An objective that ranks plans as this one does, without any large constant to hide their differences."""
+        return self._with_terms(recentred, lambda costs, polytope: costs)
+
+    @cached_property
+    def tame(self) -> Total:
+        """The objective on values that float32 can work with. It is `centred` itself, unless some are wild."""
+        return self.centred._with_terms(tamed, tamed_costs)
+
+    def _with_terms(
+        self, comparison: Callable[[Operands], Comparison], costs: Callable[[PairCosts, Polytope], PairCosts]
+    ) -> Total:
+        terms = list(self.problem.terms)
+        for number, (term, summand) in enumerate(zip(self.problem.terms, self.summands, strict=True)):
+            if isinstance(summand, TensorSummand):
+                terms[number] = comparison(summand.operands)
+            elif isinstance(term, PairCosts):
+                terms[number] = costs(term, self.problem.polytopes[term.name])
+        if terms == self.problem.terms:
+            return self
+        return Total(replace(self.problem, terms=terms), self.strategies, self._passes, self._given)
 
     @cached_property
     def lead(self) -> Strategy:
-        """The strategy of the first term that is not linear, or else of the first term."""
-        pairs = zip(self.problem.comparisons, self.strategies, strict=True)
+        """The strategy of the first term that is not linear, or else the first one."""
+        pairs = zip(self.problem.comparisons, self.strategies, strict=False)
         return next((strategy for term, strategy in pairs if not term.linear), self.strategies[0])
+
+    @property
+    def in_reach(self) -> bool:
+        """Whether it has exact costs."""
+        return all(summand.in_reach for summand in self.summands)
 
     @property
     def step_time(self) -> float:
@@ -66,38 +104,61 @@ class Total:
 
     @cached_property
     def weights(self) -> list[float]:
-        """Each term's weight, with those that were left open filled in."""
+        """Each term's weight, with those that were left open filled in. No outlier or offset has a say in those."""
         return [self._weight(number) for number in range(len(self.summands))]
 
     def _weight(self, number: int) -> float:
-        summand, weight = self.summands[number], self.problem.terms[number].weight
-        if isinstance(summand, ClassSummand):
+        weight = self.problem.terms[number].weight
+        if isinstance(self.summands[number], ClassSummand):
             return (weight or 0.0) * self.chance
         first = next(at for at, other in enumerate(self.summands) if not isinstance(other, ClassSummand))
         if weight is not None or number == first:
             return weight or 1.0
-        return abs(self._weight(first) * self.summands[first].chance / (summand.chance or math.inf)) or 1.0
+        spreads = [self._given.tame.summands[at].levels.spread() for at in (first, number)]
+        return abs(self._weight(first) * spreads[0] / (spreads[1] or math.inf)) or 1.0
 
     @cached_property
     def chance(self) -> float:
-        """The objective under plans that pair items at random: the unit of every penalty."""
-        terms = (
-            (number, summand) for number, summand in enumerate(self.summands) if not isinstance(summand, ClassSummand)
-        )
-        return abs(sum(self._weight(number) * summand.chance for number, summand in terms)) or 1.0
+        """The tame objective under plans that pair items at random: the unit of every penalty."""
+        terms = enumerate(self._given.tame.summands)
+        parts = (self._weight(number) * own.chance for number, own in terms if not isinstance(own, ClassSummand))
+        return abs(sum(parts)) or 1.0
 
     @cached_property
     def size(self) -> float:
-        """The order of magnitude of the numbers whose difference is the objective."""
-        return sum(weight * summand.size for weight, summand in zip(self.weights, self.summands, strict=True))
+        """The order of magnitude of the gains, in units of the objective."""
+        return sum(weight * summand.levels.size for weight, summand in zip(self.weights, self.summands, strict=True))
+
+    @cached_property
+    def floor(self) -> float:
+        """A part of the objective that no plan can avoid."""
+        return sum(weight * summand.levels.floor for weight, summand in zip(self.weights, self.summands, strict=True))
+
+    def excess(self, value: float) -> float:
+        """The most that a better plan could take off this value of the objective."""
+        return min(abs(value - self.floor), self.size)
+
+    def costs(self, plans: Plans, name: str) -> tuple[ExactCosts, float]:
+        """The gradient of one sparse plan, and the objective."""
+        total, value = ExactCosts(plans[name].shape), 0.0
+        for weight, summand in zip(self.weights, self.summands, strict=True):
+            costs = summand.costs(plans, name, weight) if name in summand.degrees else None
+            if costs is not None and isinstance(summand, TensorSummand):
+                value += costs.inner(plans[name].matrix) / summand.degrees[name]
+            else:
+                value += weight * summand.value(plans, np.random.default_rng(0), math.inf).value
+            total = total if costs is None else total + costs
+        return total, value
 
     def slope(
         self, plans: Plans, name: str, rng: np.random.Generator, *, sharp: bool = False, guide: bool = False
     ) -> Slope:
-        """`sharp` asks for the exact route of the finish. A `guide` is the gain of the structural terms alone."""
+        """`sharp` asks for the exact route of the finish. A `guide` is the gain of the terms that guide, alone."""
         weighted = list(zip(self.weights, self.summands, strict=True))
         used = [(weight, summand) for weight, summand in weighted if name in summand.degrees]
-        used = [(weight, summand) for weight, summand in used if summand.structural or not guide] or used
+        used = [(weight, summand) for weight, summand in used if summand.guides or not guide] or used
+        # Energies are in the units of the first structural term.
+        used.sort(key=lambda pair: not pair[1].structural)
         unit, degree = used[0][0] * used[0][1].unit, used[0][1].degrees[name]
         total, offset = Gain(plans[name].shape), 0.0
         for weight, summand in weighted:

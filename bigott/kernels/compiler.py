@@ -13,7 +13,16 @@ _FLAGS = {"reassoc", "contract", "nsz"}
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use, and cache on disk. Kernels release the GIL, start no threads and check no bounds."""
-    options: dict[str, Any] = {"nogil": True, "fastmath": _FLAGS, "error_model": "numpy"}
+    return _compiled(function, _FLAGS)
+
+
+def strict_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel whose sums are taken in the order written, as those that keep their rounding errors must be."""
+    return _compiled(function, False)
+
+
+def _compiled(function: Callable[..., Any], flags: set[str] | bool) -> Callable[..., Any]:
+    options: dict[str, Any] = {"nogil": True, "fastmath": flags, "error_model": "numpy"}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Neither the package's folder nor the user's cache folder can be written.

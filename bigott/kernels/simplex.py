@@ -1,8 +1,11 @@
 """Exact linear transport by the network simplex, on dense or sparse gains, from a warm basis.
 
-Nodes are the rows, then the columns, then a root. Mass may pass from any row through the root to any column at no
-gain, so every problem is feasible, and pairs that are not listed need no arcs. The basis is a spanning tree: each node
-holds the flow on the arc to its parent. Arcs point from rows and into columns.
+Nodes are the rows, then the columns, then a root. Mass may take a detour from any row through the root to any column,
+so every problem is feasible, and pairs that are not listed need no arcs. The basis is a spanning tree: each node holds
+the flow on the arc to its parent. Arcs point from rows and into columns.
+
+A dual value is the sum of two float64 numbers. Each is made from all the gains on its way to the root, so with one
+number a single huge gain would wipe out the differences between all the nodes below it.
 
 Rows without children are taken off their parents' lists, and get their dual values when asked. Otherwise each pivot of
 a tall problem would visit all the rows that share a column.
@@ -15,25 +18,32 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from bigott.kernels.compiler import inline, kernel
-from bigott.kernels.lanes import WIDTH, largest, load, maximum, splat, subtract
+from bigott.kernels.compiler import inline, strict_kernel
 
-F = np.float32
-_UNUSABLE = 1e30
+CLOSED = 1e300
+"""The dual value of a column that has no weight."""
+_ROUNDING = 2.0**-96
+"""The share of the largest dual value that the sums along a path can be wrong by."""
 _OFF_THE_LIST = -2
 """In place of a depth."""
+_STRIDE = 32
+"""How many columns of a dense row are ruled out at a time, with vectors."""
+
+Prices = tuple[np.ndarray, np.ndarray]
 
 
 class Basis(NamedTuple):
     parent: np.ndarray
     flow: np.ndarray
     dual: np.ndarray
+    fine: np.ndarray = np.empty(0)
+    """What rounding took off each dual value."""
 
     @classmethod
     def empty(cls, source_weights: np.ndarray, target_weights: np.ndarray) -> Basis:
         """All mass passes through the root."""
         flow = np.concatenate([source_weights, target_weights, [0.0]])
-        return cls(np.full(len(flow), len(flow) - 1, np.int32), flow, np.zeros(len(flow)))
+        return cls(np.full(len(flow), len(flow) - 1, np.int32), flow, np.zeros(len(flow)), np.zeros(len(flow)))
 
     def pairs(self, rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The row, column and mass of each direct arc."""
@@ -41,106 +51,164 @@ class Basis(NamedTuple):
         parents = self.parent[nodes]
         return np.minimum(nodes, parents), np.maximum(nodes, parents) - rows, self.flow[nodes]
 
+    @property
+    def detoured(self) -> np.ndarray:
+        """The mass that each row sends to the root, and then that each column gets from it."""
+        return np.where(self.parent[:-1] == len(self.parent) - 1, self.flow[:-1], 0.0)
 
-def maximise(gain: np.ndarray | csr_array, basis: Basis, target_weights: np.ndarray, tolerance: float) -> Basis:
-    """Pivot from `basis` until no arc gains more than `tolerance`. Pairs missing from a sparse `gain` lose as much."""
+
+def maximise(
+    gain: np.ndarray | csr_array,
+    basis: Basis,
+    target_weights: np.ndarray,
+    orders: tuple[np.ndarray, np.ndarray],
+    tolerance: float = 0.0,
+    detours: np.ndarray | None = None,
+) -> Basis:
+    """Pivot from `basis` until no arc gains more than `tolerance`. Pairs missing from a sparse `gain` lose as much.
+
+    Ties go by `orders`, a permutation of the rows and one of the columns. `detours` has the gain of each row's and then
+    each column's arc to the root, which is 0 by default.
+    """
+    (n, m), (rows, columns) = gain.shape, orders
+    nodes = np.concatenate([rows, n + columns, [n + m]])
+    places = np.empty(len(nodes), np.int32)
+    places[nodes] = np.arange(len(nodes))
     if isinstance(gain, np.ndarray):
-        arcs = np.arange(len(gain) + 1) * gain.shape[1], np.empty(0, np.int32), gain.ravel()
+        arcs = (
+            np.arange(n + 1) * m,
+            np.empty(0, np.int32),
+            gain[rows].take(columns, 1).astype(float, copy=False).ravel(),
+        )
     else:
-        arcs = gain.indptr.astype(np.int64), gain.indices.astype(np.int32), gain.data.astype(F)
-    basis = Basis(*(array.copy() for array in basis))
-    _solve(*arcs, isinstance(gain, np.ndarray), *basis, target_weights > 0, tolerance)
-    return basis
+        arcs = _renumbered(
+            gain.indptr.astype(np.int64), places[n + gain.indices] - np.int32(n), gain.data.astype(float), rows
+        )
+    tree = Basis(places[basis.parent[nodes]], basis.flow[nodes], np.zeros(len(nodes)), np.zeros(len(nodes)))
+    detours = np.zeros(n + m) if detours is None else detours[nodes[:-1]]
+    _solve(*arcs, isinstance(gain, np.ndarray), detours, *tree, target_weights[columns] > 0, float(tolerance))
+    return Basis(nodes[tree.parent[places]].astype(np.int32), *(array[places] for array in tree[1:]))
 
 
-@kernel
+@strict_kernel
+def _renumbered(
+    indptr: np.ndarray, columns: np.ndarray, gains: np.ndarray, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    moved = np.zeros_like(indptr), np.empty_like(columns), np.empty_like(gains)
+    for i, row in enumerate(rows):
+        at = moved[0][i]
+        for e in range(indptr[row], indptr[row + 1]):
+            moved[1][at], moved[2][at] = columns[e], gains[e]
+            at += 1
+        moved[0][i + 1] = at
+    return moved
+
+
+@strict_kernel
 def _solve(
     indptr: np.ndarray,
     columns: np.ndarray,
     gains: np.ndarray,
     dense: bool,
+    detours: np.ndarray,
     parent: np.ndarray,
     flow: np.ndarray,
     dual: np.ndarray,
+    fine: np.ndarray,
     open_columns: np.ndarray,
     tolerance: float,
 ) -> None:
     n, root = len(indptr) - 1, len(parent) - 1
     # For each node: its first child, its next and previous siblings, and its depth.
-    links, arc_gain, price = np.full((root + 1, 4), -1, np.int32), np.zeros(root + 1), np.zeros(root + 1, F)
+    links, arc_gain = np.full((root + 1, 4), -1, np.int32), np.zeros(root + 1)
     links[root, 3] = 0
     for x in range(root):
         _attach(links, parent, x, parent[x])
-        if parent[x] != root:
-            i, k = min(x, parent[x]), max(x, parent[x]) - n
-            arc_gain[x] = gains[indptr[i] + k] if dense else -tolerance
-            for e in range(indptr[i], indptr[i] if dense else indptr[i + 1]):
-                if columns[e] == k:
-                    arc_gain[x] = gains[e]
+        i, k = min(x, parent[x]), max(x, parent[x])
+        if k == root:
+            arc_gain[x] = detours[x]
+        else:
+            arc_gain[x] = gains[indptr[i] + k - n] if dense else detours[i] + detours[k] - tolerance
+    for i in range(0 if dense else n):
+        for e in range(indptr[i], indptr[i + 1]):
+            if parent[i] == n + columns[e]:
+                arc_gain[i] = gains[e]
+            elif parent[n + columns[e]] == i:
+                arc_gain[n + columns[e]] = gains[e]
+    largest = 0.0
     for x in range(root):
         if parent[x] == root:
-            _refresh(links, parent, arc_gain, dual, price, n, x)
-    column_price = price[n:root]
+            largest = max(largest, _refresh(links, parent, arc_gain, dual, fine, n, x))
+    prices = dual[n:root], fine[n:root]
     for k in range(root - n):
         if not open_columns[k]:
-            column_price[k] = _UNUSABLE
+            dual[n + k] = CLOSED
     x = idle = 0
     while idle < root:
         if links[x, 3] == _OFF_THE_LIST:
-            dual[x] = arc_gain[x] - dual[parent[x]]
-        tail, head, gain, excess = root, x, 0.0, -dual[x]
+            dual[x], fine[x] = _less(arc_gain[x], dual[parent[x]], fine[parent[x]])
+        tail, head, gain, excess = root, x, detours[x], (detours[x] - dual[x]) - fine[x]
+        least = tolerance + _ROUNDING * largest
         if x < n:
             tail, head = x, root
-            start, stop = indptr[x], indptr[x + 1]
-            if stop > start and (flow[x] > 0 or parent[x] != root or links[x, 0] >= 0):
-                e = (
-                    _best_dense(gains, start, column_price)
-                    if dense
-                    else _best(columns, gains, start, stop, column_price)
-                )
-                k = e - start if dense else columns[e]
-                if open_columns[k] and gains[e] - dual[n + k] > 0:
-                    head, gain, excess = n + k, gains[e], gains[e] - dual[x] - dual[n + k]
+            if flow[x] > 0 or parent[x] != root or links[x, 0] >= 0:
+                start, stop, beyond = indptr[x], indptr[x + 1], max(excess, least) + fine[x]
+                if dense:
+                    e = _best_dense(gains, start, dual[x], prices, beyond)
+                else:
+                    e = _best(columns, gains, start, stop, dual[x], prices, beyond)
+                if e >= 0:
+                    head, gain = n + (e - start if dense else columns[e]), gains[e]
+                    high, low = _less(gain, dual[head], fine[head])
+                    excess = (high - dual[x]) + (low - fine[x])
         idle += 1
-        if excess > tolerance:
+        if excess > least:
             if links[x, 3] == _OFF_THE_LIST:
                 _attach(links, parent, x, parent[x])
                 links[x, 3] = links[parent[x], 3] + 1
-            _refresh(
-                links, parent, arc_gain, dual, price, n, _pivot(links, parent, flow, arc_gain, n, tail, head, gain)
-            )
-            idle = 0
+            top = _pivot(links, parent, flow, arc_gain, n, tail, head, gain)
+            largest, idle = max(largest, _refresh(links, parent, arc_gain, dual, fine, n, top)), 0
         x = x + 1 if x + 1 < root else 0
 
 
 @inline
-def _best(columns: np.ndarray, gains: np.ndarray, start: int, stop: int, price: np.ndarray) -> int:
-    best, top = start, F(-np.inf)
+def _less(gain: float, high: float, low: float) -> tuple[float, float]:
+    """gain - (high + low) as two numbers, of which the second is what rounding took off the first."""
+    first = gain - high
+    back = first - gain
+    second = ((gain - (first - back)) - (high + back)) - low
+    total = first + second
+    return total, second - (total - first)
+
+
+@inline
+def _best(columns: np.ndarray, gains: np.ndarray, start: int, stop: int, own: float, prices: Prices, top: float) -> int:
+    """The arc whose gain exceeds its row's and its column's dual values by most, and by more than `top`; or -1."""
+    best, first = -1, -1
     for e in range(start, stop):
-        if gains[e] - price[columns[e]] > top:
-            best, top = e, gains[e] - price[columns[e]]
+        k = np.uint32(columns[np.uint64(e)])
+        excess = (gains[np.uint64(e)] - (own + prices[0][k])) - prices[1][k]
+        if excess >= top and (excess > top or k < first):
+            best, first, top = e, k, excess
     return best
 
 
 @inline
-def _best_dense(gains: np.ndarray, start: int, price: np.ndarray) -> int:
-    """Finds the best block of columns with vectors, and then the best column in it."""
-    size = 8 * WIDTH
-    whole = len(price) - len(price) % WIDTH
-    block, top = 0, F(-np.inf)
-    for first in range(0, whole, size):
-        lanes = splat(-np.inf)
-        for k in range(first, min(first + size, whole), WIDTH):
-            lanes = maximum(lanes, subtract(load(gains, start + k), load(price, k)))
-        if largest(lanes) > top:
-            block, top = first, largest(lanes)
-    best = block
-    while best < whole and gains[np.uint64(start + best)] - price[np.uint64(best)] < top:
-        best += 1
-    for k in range(whole, len(price)):
-        if gains[start + k] - price[k] > top:
-            best, top = k, gains[start + k] - price[k]
-    return start + best
+def _best_dense(gains: np.ndarray, start: int, own: float, prices: Prices, top: float) -> int:
+    best, (high, low) = -1, prices
+    whole = len(high) - len(high) % _STRIDE
+    for first in range(0, len(high), _STRIDE):
+        better = first >= whole
+        if not better:
+            for lane in range(_STRIDE):
+                k = np.uint64(first + lane)
+                better |= (gains[np.uint64(start) + k] - (own + high[k])) - low[k] > top
+        for column in range(first, min(first + _STRIDE, len(high)) if better else 0):
+            k = np.uint64(column)
+            excess = (gains[np.uint64(start) + k] - (own + high[k])) - low[k]
+            if excess > top:
+                best, top = start + column, excess
+    return best
 
 
 @inline
@@ -162,16 +230,18 @@ def _detach(links: np.ndarray, parent: np.ndarray, x: int) -> None:
         links[after, 2] = before
 
 
-@kernel
+@strict_kernel
 def _refresh(
-    links: np.ndarray, parent: np.ndarray, arc_gain: np.ndarray, dual: np.ndarray, price: np.ndarray, n: int, top: int
-) -> None:
-    """Set the depths and the dual values in the subtree of `top`."""
+    links: np.ndarray, parent: np.ndarray, arc_gain: np.ndarray, dual: np.ndarray, fine: np.ndarray, n: int, top: int
+) -> float:
+    """Set the depths and the dual values in the subtree of `top`. Returns the largest of those in size."""
     x = first = np.uint32(top)
+    largest = 0.0
     while True:
         above = np.uint32(parent[x])
         links[x, 3] = links[above, 3] + 1
-        price[x] = dual[x] = arc_gain[x] - dual[above]
+        dual[x], fine[x] = _less(arc_gain[x], dual[above], fine[above])
+        largest = max(largest, abs(dual[x]))
         if links[x, 0] >= 0:
             x = np.uint32(links[x, 0])
             continue
@@ -181,11 +251,11 @@ def _refresh(
         while x != first and links[x, 1] < 0:
             x = np.uint32(parent[x])
         if x == first:
-            return
+            return largest
         x = np.uint32(links[x, 1])
 
 
-@kernel
+@strict_kernel
 def _pivot(
     links: np.ndarray,
     parent: np.ndarray,

@@ -12,10 +12,14 @@ from scipy.sparse import csr_array
 from bigott.errors import ProblemError
 from bigott.kernels.simplex import Basis, maximise
 from bigott.plans.items import Items
-from bigott.plans.ragged import row_numbers
+from bigott.plans.ragged import entries_at, row_numbers, with_values
+from bigott.plans.ties import tie_orders
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_CANDIDATES = 16
+"""A matching is first sought among this many of each source's heaviest targets."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,6 +31,10 @@ class Plan(ABC):
     target: Items
     confidence: np.ndarray | None = None
     """Where it was estimated: for each source item, the chance that its partner in `matching()` is right."""
+    known: np.ndarray | None = None
+    """Where pairs were given: for each source item, the position of its known target, or -1."""
+    seed: int = 0
+    """Decides between targets that get equal mass."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -95,51 +103,69 @@ class Plan(ABC):
         source, target = self.source.scaled(factor), self.target.scaled(factor)
         return replace(self, matrix=self.matrix * factor, source=source, target=target)
 
+    def ranked(self, count: int) -> csr_array:
+        """`heaviest`, where of targets with equal mass a known one comes first, and the seed orders the others."""
+        order = tie_orders(self.seed, self.shape)[1]
+        shuffled = self.matrix[:, order]
+        if isinstance(shuffled, csr_array):
+            shuffled.sort_indices()
+        if self.known is not None and len(rows := np.flatnonzero(self.known >= 0)):
+            shuffled[rows, np.argsort(order)[self.known[rows]]] *= 1 + 1e-6
+        found = replace(self, matrix=shuffled).heaviest(count)
+        columns = order[found.indices]
+        mass = entries_at(self.matrix, row_numbers(found), columns).astype(float)
+        return csr_array((mass, columns, found.indptr), shape=self.shape)
+
     def matching(self) -> np.ndarray:
         """For each source position, its target position, or -1 if it has no partner.
 
-        It is one-to-one, with as much of the plan's mass as possible, where each side's weights are equal and there
-        are enough targets. Otherwise each source takes the target that gets most of its mass.
+        Known pairs come first, and no pair is without mass. It is one-to-one, with as much of the plan's mass as
+        possible, where each side's weights are equal and there are enough targets. Otherwise each source takes the
+        target that gets most of its mass.
         """
-        candidates = self.heaviest(16)
-        active, usable = (np.diff(candidates.indptr) > 0) & self.source.matched, self.target.matched
-        best = np.full(len(active), -1)
-        best[active] = candidates.indices[candidates.indptr[:-1][active]]
-        distinct = len(np.unique(best[active])) == active.sum()
+        candidates = self.ranked(_CANDIDATES)
+        partners = np.full(len(self.source), -1) if self.known is None else self.known.copy()
+        active, usable = (np.diff(candidates.indptr) > 0) & self.source.matched & (partners < 0), self.target.matched
+        usable[partners[partners >= 0]] = False
+        best = candidates.indices[candidates.indptr[:-1][active]]
+        distinct = len(np.union1d(best, partners)) == len(best) + len(np.unique(partners))
         even = all(
             np.ptp(side.weights[side.matched]) <= 1e-6 * side.weights.max() for side in self.sides if side.matched.any()
         )
-        if distinct or not even or active.sum() > usable.sum():
-            return best
-        # The constant favours matching more items within the plan's support.
-        gain = candidates / candidates.data.max()
-        gain.data += 1e-3
-        basis = maximise(gain, Basis.empty(active * 1.0, usable * 1.0), usable, 1e-7)
-        rows, columns, mass = basis.pairs(len(best))
-        best[:] = -1
-        best[rows[mass > 0.5]] = columns[mass > 0.5]
-        usable[columns[mass > 0.5]] = False
-        left_over = np.flatnonzero(active & (best < 0))
-        best[left_over] = np.flatnonzero(usable)[: len(left_over)]
-        return best
+        if not distinct and even and active.sum() <= usable.sum():
+            best = self._one_to_one(candidates, active, usable)
+            if (best < 0).any():
+                best = self._one_to_one(self.to_sparse(), active, usable)
+        partners[active] = best
+        return partners
+
+    def _one_to_one(self, candidates: csr_array, active: np.ndarray, usable: np.ndarray) -> np.ndarray:
+        """Partners for as many of the active sources as the candidates allow, and then with the most mass."""
+        gain = with_values(candidates, candidates.data / candidates.data.max() + len(active))
+        start = Basis.empty(active * 1.0, usable * 1.0)
+        rows, columns, mass = maximise(gain, start, usable, tie_orders(self.seed, self.shape), 1e-7).pairs(len(active))
+        partners = np.full(len(active), -1)
+        partners[rows[mass > 0.5]] = columns[mass > 0.5]
+        return partners[active]
 
     def matches(self) -> pd.DataFrame:
         """`matching()` in the user's own ids, as the columns source, target, weight and any confidence."""
         columns = self.matching()
         rows = np.flatnonzero(columns >= 0)
-        table = self._table(rows, columns[rows], self.matrix[rows, columns[rows]] if len(rows) else np.empty(0))
+        table = self._table(rows, columns[rows], entries_at(self.matrix, rows, columns[rows]))
         return table if self.confidence is None else table.assign(confidence=self.confidence[rows])
 
     def unmatched(self) -> tuple[np.ndarray, np.ndarray]:
         """The ids of the source items and of the target items that have no partner."""
-        source, target = (side.names(np.flatnonzero(~side.matched)) for side in self.sides)
-        return source, target
+        partners = self.matching()
+        targets = np.setdiff1d(np.flatnonzero(~self.target.matched), partners)
+        return self.source.names(np.flatnonzero(partners < 0)), self.target.names(targets)
 
     def top(self, count: int = 1) -> pd.DataFrame:
         """The `count` heaviest targets of each source, as the columns source, target and weight."""
         if not isinstance(count, int | np.integer) or count < 1:
             raise ProblemError(f"The number of targets for each source must be 1 or more, not {count!r}.")
-        entries = self.heaviest(count)
+        entries = self.ranked(count)
         return self._table(row_numbers(entries), entries.indices, entries.data)
 
     def _table(self, rows: np.ndarray, columns: np.ndarray, mass: np.ndarray) -> pd.DataFrame:

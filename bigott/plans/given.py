@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from numbers import Real
 from typing import Any
 
@@ -15,9 +16,10 @@ from bigott.errors import ProblemError
 from bigott.plans.base import Plan
 from bigott.plans.dense import DensePlan
 from bigott.plans.items import Items
+from bigott.plans.labelled import is_labelled, labelled_plan, listed_pairs
 from bigott.plans.polytope import Polytope
+from bigott.plans.rounding import check_feasible
 from bigott.plans.sparse import SparsePlan
-from bigott.tensors.convert import is_instance
 
 DEFAULT_STIFFNESS = 0.01
 
@@ -32,7 +34,10 @@ def make_polytope(
     forbidden: Any = None,
     mass: Any = None,
     unbalanced: Any = None,
+    barred: Sequence[csr_array] = (),
+    seed: int = 0,
 ) -> Polytope:
+    """`barred` holds more forbidden pairs, as matrices."""
     if weights is not None and not (isinstance(weights, tuple | list) and len(weights) == 2):
         raise ProblemError(f"The weights of plan {name!r} must be a pair: (source weights, target weights).")
     sides = []
@@ -40,17 +45,17 @@ def make_polytope(
         # In a partial plan all items weigh the same by default, so that it can be one-to-one at any sizes.
         total = len(items) if mass is not None and weights is None else min(len(source), len(target))
         sides.append(_weighted(items, given, total, f"{side} weights of plan {name!r}"))
-    polytope = Polytope(name, sides[0], sides[1], share=_share(mass, name), stiffness=_stiffness(unbalanced, name))
+    share, stiffness = _share(mass, name), _stiffness(unbalanced, name)
+    polytope = Polytope(name, sides[0], sides[1], share=share, stiffness=stiffness, seed=seed)
     if polytope.share is not None and polytope.stiffness is not None:
         raise ProblemError(f"Plan {name!r} can be partial (`mass`) or `unbalanced`, but not both.")
-    barred = _pairs(forbidden, polytope, "forbidden")
-    polytope = replace(
-        polytope, known=_known_mass(_pairs(known, polytope, "known"), barred, polytope), forbidden=barred
-    )
+    listed = [pairs for pairs in (_pairs(forbidden, polytope, "forbidden"), *barred) if pairs is not None]
+    polytope = replace(polytope, forbidden=reduce(csr_array.maximum, listed) if listed else None)
+    polytope = replace(polytope, known=_known_mass(_pairs(known, polytope, "known"), polytope))
     if polytope.known is not None and polytope.known.sum() > (polytope.share or 1) * polytope.mass * (1 + 1e-9):
         raise ProblemError(f"The known pairs of plan {name!r} hold more than mass={mass}.")
-    if barred is not None and polytope.balanced:
-        polytope.any()  # Refuses at once if no plan is left.
+    if listed:
+        check_feasible(polytope)
     return polytope
 
 
@@ -91,23 +96,15 @@ def _weighted(items: Items, given: Any, mass: int, what: str) -> Items:
 def _pairs(pairs: Any, polytope: Polytope, kind: str) -> csr_array | None:
     if pairs is None:
         return None
-    what = f"{kind} pairs of plan {polytope.name!r}"
-    if is_instance(pairs, "pandas", "DataFrame"):
-        pairs = pairs.iloc[:, :2].astype(object).to_numpy()
-    table = np.array(list(pairs.items() if isinstance(pairs, Mapping) else pairs), dtype=object)
-    if not table.size:
-        return None
-    if table.ndim != 2 or table.shape[1] != 2:
-        raise ProblemError(f"The {what} must be rows of (source, target), not an array of shape {table.shape}.")
-    at = polytope.source.positions(table[:, 0], what), polytope.target.positions(table[:, 1], what)
-    return csr_array((np.ones(len(table), bool), at), shape=polytope.shape).astype(float)
+    at = listed_pairs(pairs, polytope, f"{kind} pairs of plan {polytope.name!r}")
+    return csr_array((np.ones(len(at[0]), bool), at), shape=polytope.shape).astype(float) if len(at[0]) else None
 
 
-def _known_mass(pairs: csr_array | None, forbidden: csr_array | None, polytope: Polytope) -> csr_array | None:
+def _known_mass(pairs: csr_array | None, polytope: Polytope) -> csr_array | None:
     """Each known pair gets all that the lighter of its items has, shared equally if that item is in several."""
     if pairs is None:
         return None
-    source, target = polytope.source, polytope.target
+    source, target, forbidden = polytope.source, polytope.target, polytope.forbidden
     if forbidden is not None and len((clash := pairs.multiply(forbidden).nonzero())[0]):
         pair = f"({source.names(clash[0])[0]}, {target.names(clash[1])[0]})"
         raise ProblemError(f"The pair {pair} of plan {polytope.name!r} is both known and forbidden.")
@@ -139,6 +136,8 @@ def _given_matrix(given: Any, polytope: Polytope) -> np.ndarray | csr_array:
     (n, m), name = polytope.shape, polytope.name
     if isinstance(given, str):
         given = _same_items(given, polytope)
+    elif is_labelled(given):
+        given = labelled_plan(given, polytope)
     matrix = _renumbered(given, polytope) if isinstance(given, Plan) else given
     if not scipy.sparse.issparse(matrix):
         matrix = np.asarray(matrix)

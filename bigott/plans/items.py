@@ -53,6 +53,8 @@ class Items:
 
     def positions(self, names: Any, what: str) -> np.ndarray:
         """Where the items with these ids are. Ids are compared as text, so 17 finds the id "17" of a file."""
+        if not len(names):
+            return np.empty(0, int)
         known, wanted = _texts(self.names(np.arange(len(self))), what), _texts(names)
         positions = known.get_indexer(wanted)
         if (positions < 0).any():
@@ -70,12 +72,21 @@ class Items:
             raise ProblemError(f"The {what} lack the item {own[positions.argmin()]!r}.")
         return positions
 
+    def order_in(self, labels: np.ndarray | None, what: str) -> np.ndarray | None:
+        """Where each item is among the labels of a table's rows, or None if the rows are in the items' order.
+
+        A default index names nothing, unless the items' own ids are the same numbers.
+        """
+        if labels is None or (unnamed(labels) and len(labels) == len(self) and not numbered(self.ids)):
+            return None
+        order = self.among(labels, what)
+        return None if np.array_equal(order, np.arange(len(labels))) else order
+
     def arrange(self, values: Any, what: str, missing: Any) -> np.ndarray:
         """One value for each position, from a sequence by position, or from a dict or Series by id."""
         if isinstance(values, Mapping) or is_instance(values, "pandas", "Series"):
-            values = dict(values.items())
-            arranged = np.full(len(self), missing, dtype=object)
-            arranged[self.positions(values, what)] = np.fromiter(values.values(), object, len(values))
+            arranged, ids = np.full(len(self), missing, dtype=object), _texts(values.keys(), what)
+            arranged[self.positions(ids, what)] = np.fromiter((value for _, value in values.items()), object, len(ids))
             return arranged
         arranged = values if isinstance(values, np.ndarray) else np.asarray(values, dtype=object)
         if arranged.shape != (len(self),):
@@ -90,6 +101,18 @@ class Items:
         labelled = np.flatnonzero(codes >= 0)
         shape = len(codes), max(len(classes), 1)
         return csr_array((np.ones(len(labelled)), (labelled, codes[labelled])), shape=shape), classes
+
+
+def unnamed(ids: np.ndarray | None) -> bool:
+    """Whether the ids are only the positions, as in a DataFrame's default index."""
+    return ids is None or (ids.dtype.kind in "iu" and np.array_equal(ids, np.arange(len(ids))))
+
+
+def numbered(ids: np.ndarray | None) -> bool:
+    """Whether the ids are the numbers from 0 in some order, so that positions could be taken for them."""
+    if ids is None or not str(ids[0]).isdigit():
+        return False
+    return set(map(str, ids)) == set(map(str, range(len(ids))))
 
 
 def _texts(names: Any, unique_for: str | None = None) -> Any:

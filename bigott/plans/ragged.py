@@ -48,3 +48,16 @@ def batches(sizes: np.ndarray, limit: int) -> Iterator[slice]:
         stop = max(int(np.searchsorted(totals, totals[start] - sizes[start] + limit, side="right")), start + 1)
         yield slice(start, stop)
         start = stop
+
+
+def entries_at(matrix: csr_array | np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The values at some pairs. SciPy's own look-up gives a sparse array where there are none."""
+    return matrix[rows, columns] if len(rows) and matrix.size else np.zeros(len(rows))
+
+
+def from_entries(rows: np.ndarray, columns: np.ndarray, values: np.ndarray, shape: tuple[int, int]) -> csr_array:
+    """A matrix from entries in any order. Repeats are added up."""
+    order = np.lexsort((columns, rows))
+    matrix = from_rows(rows[order], columns[order], values[order], shape)
+    matrix.sum_duplicates()
+    return matrix

@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from bigott.errors import ProblemError
-from bigott.plans.items import Items
+from bigott.plans.items import Items, numbered, unnamed
 from bigott.problem.posed import FEATURES
 from bigott.tensors.base import Tensor
+from bigott.tensors.dense import DenseTensor
 
 
 def plan_names(axes: str) -> list[str]:
@@ -52,14 +53,40 @@ def _check_features(source: Tensor, target: Tensor) -> None:
 
 def same_ids(first: np.ndarray | None, second: np.ndarray | None) -> bool:
     """Whether two id tables of one length can stand for the same items in the same order."""
-    if first is None or second is None or unnamed(first) or unnamed(second):
+    if first is second:
         return True
-    return np.array_equal(first, second) or np.array_equal(first.astype(str), second.astype(str))
+    if unnamed(first) or unnamed(second):
+        return not (_shuffled(first) or _shuffled(second))
+    return np.array_equal(np.asarray(first, str), np.asarray(second, str))
 
 
-def unnamed(ids: np.ndarray) -> bool:
-    """Whether the ids are only the positions, as in a DataFrame's default index."""
-    return ids.dtype.kind == "i" and np.array_equal(ids, np.arange(len(ids)))
+def _shuffled(ids: np.ndarray | None) -> bool:
+    return ids is not None and numbered(ids) and not unnamed(ids.astype(int))
+
+
+def lined_up(source: Tensor, target: Tensor, axes: str | None) -> tuple[Tensor, Tensor]:
+    """Frames whose columns are in the order of their rows, or in that of the source's features, as `axes` needs."""
+    if not isinstance(axes, str) or not len(axes) == source.order == target.order == 2:
+        return source, target
+    if axes[1] == FEATURES:
+        return source, _columns_like(target, source, 1)
+    return (
+        (_columns_like(source, source, 0), _columns_like(target, target, 0)) if axes[0] == axes[1] else (source, target)
+    )
+
+
+def _columns_like(frame: Tensor, model: Tensor, axis: int) -> Tensor:
+    """The frame as it is, unless its columns have the ids of one of the model's axes, in another order."""
+    if not isinstance(frame, DenseTensor) or frame.shape[1] != model.shape[axis]:
+        return frame
+    ids, items = frame.ids(1), Items(np.ones(frame.shape[1]), model.ids(axis))
+    if ids is None or same_ids(items.ids, ids):
+        return frame
+    try:
+        order = items.among(ids, "columns")
+    except ProblemError:
+        return frame  # Ids that differ are refused by the checks, which know the term.
+    return DenseTensor(frame.to_dense().take(order, 1), [frame.ids(0), ids[order]])
 
 
 def items_of(tensor: Tensor, side: str, axes: str, name: str) -> Items:

@@ -12,16 +12,16 @@ import numpy as np
 import scipy.sparse
 
 from bigott.errors import DataError, ProblemError
-from bigott.losses import Loss
 from bigott.plans.base import Plan
 from bigott.plans.given import given_plan, make_polytope
 from bigott.plans.items import Items
 from bigott.plans.polytope import Polytope
+from bigott.plans.ragged import entries_at
 from bigott.plans.sparse import SparsePlan
-from bigott.problem.axes import checked_axes, items_of, plan_names, same_ids, unnamed
-from bigott.problem.posed import FEATURES, Classes, Comparison, PairCosts, Problem
+from bigott.problem.axes import checked_axes, items_of, plan_names, same_ids
+from bigott.problem.costs import cost_items, cost_matrix
+from bigott.problem.posed import FEATURES, Classes, Comparison, PairCosts, Problem, fitted_loss
 from bigott.problem.terms import AnyTerm, ClassPenalty, Cost, Term
-from bigott.tensors.convert import as_tensor
 from bigott.tensors.dense import DenseTensor
 
 SIDES = "source", "target"
@@ -29,26 +29,33 @@ SIDES = "source", "target"
 Sides = dict[str, tuple[Items, Items]]
 
 
-def make_problem(terms: Sequence[AnyTerm], *, literal: bool = False, **options: Any) -> Problem:
+def make_problem(terms: Sequence[AnyTerm], *, literal: bool = False, seed: int = 0, **options: Any) -> Problem:
     """The terms hold tensors. The options are `fixed` and the keywords of `make_polytope`, each a dict by plan.
 
-    Fixed plans are scaled to a mass of 1 unless they are `literal`.
+    Fixed plans are scaled to a mass of 1, and must keep off pairs that cost infinity, unless they are `literal`.
     """
+    _check_not_blank(terms)
     terms = [_checked(term) if isinstance(term, Term) else term for term in terms]
     sides = items_by_plan(terms)
     for option in "mass", "unbalanced":
         if not isinstance(options.get(option), Mapping | None):
             options[option] = {next(iter(sides)): options[option]}
     given = {option: by_plan(value, option, list(sides)) for option, value in options.items()}
+    costs = {term: _pair_costs(term, sides) for term in terms if isinstance(term, Cost)}
     polytopes, held = {}, {}
     for name, (source, target) in sides.items():
         own = {option: values[name] for option, values in given.items() if values.get(name) is not None}
-        plan = own.pop("fixed", None)
-        polytopes[name] = make_polytope(name, source, target, **own)
-        if plan is not None:
-            held[name] = _held(plan, polytopes[name], own, literal)
-            polytopes[name] = Polytope(name, held[name].source, held[name].target, scale=polytopes[name].mass)
-    return Problem([_posed(term, polytopes, held) for term in terms], polytopes, held)
+        barred = [term.barred for term in costs.values() if term.name == name and term.barred is not None]
+        if (plan := own.pop("fixed", None)) is None:
+            polytopes[name] = make_polytope(name, source, target, barred=barred, seed=seed, **own)
+            continue
+        polytope = make_polytope(name, source, target, **own)
+        held[name] = _held(plan, polytope, own, literal)
+        if not literal and any(entries_at(held[name].matrix, *pairs.nonzero()).any() for pairs in barred):
+            raise ProblemError(f"Plan {name!r} is fixed, but has mass on a pair whose cost of infinity forbids it.")
+        polytopes[name] = Polytope(name, held[name].source, held[name].target, scale=polytope.mass, seed=seed)
+    posed = [costs[term] if isinstance(term, Cost) else _posed(term, polytopes, held) for term in terms]
+    return Problem(posed, polytopes, held)
 
 
 def by_plan(value: Mapping[Any, Any] | None, option: str, names: Sequence[str]) -> dict[str, Any]:
@@ -62,11 +69,18 @@ def by_plan(value: Mapping[Any, Any] | None, option: str, names: Sequence[str]) 
     return given
 
 
+def _check_not_blank(terms: Sequence[AnyTerm]) -> None:
+    """Zeros are values like any others, but relations that are all 0 and stand alone leave nothing to align by."""
+    if len(terms) != 1 or not isinstance(term := terms[0], Term):
+        return
+    relations = len(checked_axes(term.source, term.target, term.axes).removesuffix(FEATURES)) > 1
+    for side, tensor in zip(SIDES, (term.source, term.target), strict=True):
+        if relations and not tensor.nnz and tensor.size > 1:
+            raise DataError(f"The {side} is empty: it has shape {tensor.shape} and no entry other than 0.")
+
+
 def _checked(term: Term) -> Term:
     axes = checked_axes(term.source, term.target, term.axes)
-    for side, tensor in zip(SIDES, (term.source, term.target), strict=True):
-        if not tensor.nnz and tensor.size > 1:
-            raise DataError(f"The {side} is empty: it has shape {tensor.shape} and no entry other than 0.")
     if len(axes) > 1:
         return replace(term, axes=axes)
     source, target = (DenseTensor(side.to_dense()[:, None], [side.ids(0), None]) for side in (term.source, term.target))
@@ -74,7 +88,7 @@ def _checked(term: Term) -> Term:
 
 
 def items_by_plan(terms: Sequence[AnyTerm]) -> Sides:
-    """The source and target items of each plan, on which all terms must agree."""
+    """The source and target items of each plan, on which all terms must agree. Without a `Term`, costs name them."""
     sides: Sides = {}
     for term in (term for term in terms if isinstance(term, Term)):
         axes = checked_axes(term.source, term.target, term.axes)
@@ -82,8 +96,10 @@ def items_by_plan(terms: Sequence[AnyTerm]) -> Sides:
             found = items_of(term.source, "source", axes, name), items_of(term.target, "target", axes, name)
             earlier = sides.get(name, found)
             sides[name] = _agreed(earlier[0], found[0], "source", name), _agreed(earlier[1], found[1], "target", name)
+    for costs in [term for term in terms if isinstance(term, Cost) and not sides]:
+        sides.setdefault(str(costs.plan), cost_items(costs.matrix, str(costs.plan)))
     if not sides:
-        raise ProblemError("A problem needs at least one Term, which compares two tensors.")
+        raise ProblemError("A problem needs at least one Term or Cost.")
     return sides
 
 
@@ -107,14 +123,18 @@ def _weight(weight: Any, what: str = "weight") -> Any:
     return weight and float(weight)
 
 
-def _posed(term: AnyTerm, polytopes: dict[str, Polytope], held: dict[str, Plan]) -> Comparison | PairCosts | Classes:
+def _pair_costs(term: Cost, sides: Sides) -> PairCosts:
+    (name,) = by_plan({term.plan: None}, "Cost", list(sides))
+    matrix, barred = cost_matrix(term.matrix, sides[name], name)
+    return PairCosts(name, matrix, _weight(term.weight), barred)
+
+
+def _posed(term: AnyTerm, polytopes: dict[str, Polytope], held: dict[str, Plan]) -> Comparison | Classes:
     if isinstance(term, Term):
         return _comparison(term, polytopes, held)
-    if not isinstance(term, Cost | ClassPenalty):
+    if not isinstance(term, ClassPenalty):
         raise ProblemError(f"A list of terms holds only Term, Cost and ClassPenalty, not {type(term).__name__}.")
-    (name,) = by_plan({term.plan: None}, type(term).__name__, list(polytopes))
-    if isinstance(term, Cost):
-        return PairCosts(name, _cost_matrix(term.matrix, polytopes[name]), _weight(term.weight))
+    (name,) = by_plan({term.plan: None}, "ClassPenalty", list(polytopes))
     return Classes(name, polytopes[name].source.one_hot(term.labels)[0], _weight(term.strength or 0, "strength"))
 
 
@@ -126,19 +146,4 @@ def _comparison(term: Term, polytopes: dict[str, Polytope], held: dict[str, Plan
         features = Items(np.ones(source.shape[-1]))
         own[FEATURES] = Polytope(FEATURES, features, features)
         fixed[FEATURES] = SparsePlan(scipy.sparse.eye_array(len(features), format="csr"), features, features)
-    listed = source.summary.distinct is not None and target.summary.distinct is not None
-    loss = Loss(term.loss, source.possible_values(), target.possible_values(), listed)
-    return Comparison(source, target, axes, loss, own, fixed, _weight(term.weight))
-
-
-def _cost_matrix(matrix: Any, polytope: Polytope) -> np.ndarray:
-    what = f"cost matrix of plan {polytope.name!r}"
-    tensor = as_tensor(matrix, what)
-    if tensor.shape != polytope.shape:
-        raise ProblemError(f"The {what} must have shape {polytope.shape}, not {tensor.shape}.")
-    array = tensor.to_dense()
-    for axis, items in enumerate(polytope.sides):
-        labels = tensor.ids(axis)
-        if labels is not None and not unnamed(labels):
-            array = array.take(items.among(labels, f"labels of the {what}"), axis)
-    return array
+    return Comparison(source, target, axes, fitted_loss(term.loss, source, target), own, fixed, _weight(term.weight))

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from bigott.losses import Loss
+from bigott.losses import Function, Loss
 from bigott.plans.base import Plan
 from bigott.plans.polytope import Polytope
 from bigott.tensors.base import Tensor
 
 FEATURES = ":"
+
+
+def fitted_loss(loss: str | Function, source: Tensor, target: Tensor) -> Loss:
+    listed = source.summary.distinct is not None and target.summary.distinct is not None
+    return Loss(loss, source.possible_values(), target.possible_values(), listed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +64,10 @@ class Comparison:
         """What a gain of 1 takes off the objective."""
         return self.loss.scale / self.mass
 
+    def between(self, source: Tensor, target: Tensor) -> Comparison:
+        """The same term on other values."""
+        return replace(self, source=source, target=target, loss=fitted_loss(self.loss.function, source, target))
+
     def weights(self, side: int) -> list[np.ndarray]:
         """The weights along each axis of the source (side 0) or the target (side 1)."""
         return [self.polytopes[name].sides[side].weights for name in self.axes]
@@ -66,11 +75,12 @@ class Comparison:
 
 @dataclass(frozen=True, eq=False)
 class PairCosts:
-    """A `Cost`, checked."""
+    """A `Cost`, checked. Pairs that cost infinity are `barred`, and hold an ordinary value in `matrix`."""
 
     name: str
-    matrix: np.ndarray
+    matrix: np.ndarray | csr_array
     weight: float | None
+    barred: csr_array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +111,10 @@ class Problem:
         """Whether the objective is linear, so that there is one optimum to find."""
         penalised = any(isinstance(term, Classes) for term in self.terms)
         return not penalised and all(term.linear for term in self.comparisons)
+
+    @property
+    def dense_costs(self) -> bool:
+        return any(isinstance(term, PairCosts) and isinstance(term.matrix, np.ndarray) for term in self.terms)
 
     @property
     def unbalanced(self) -> bool:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bigott.gradients.strategy import EXACT
+from bigott.gradients.summands import TensorSummand
 from bigott.gradients.total import Total
 from bigott.plans.base import Plan
 from bigott.solvers.signatures import Signatures
@@ -40,14 +41,18 @@ class Attempt(NamedTuple):
     """Whether gains on sparse tensors count relative to the items' energies while exploring."""
     stiffness: float = 1.0
     """Unbalanced plans start this stiff, because the cheapest way for soft plans to agree is to keep one pair."""
+    tame: bool = True
+    """Whether wild values are tamed while exploring."""
 
 
-def plan_attempts(total: Total, options: Options, signatures: Callable[[], Mapping[str, Signatures]]) -> list[Attempt]:
+def plan_attempts(
+    total: Total, options: Options, polishing: bool, signatures: Callable[[], Mapping[str, Signatures]]
+) -> list[Attempt]:
     problem, strategies = total.problem, total.strategies
     direct = options.finish and options.epsilon is None and not problem.unbalanced
     direct &= all(strategy.soft in EXACT for strategy in strategies)
     if not problem.free or (problem.linear and direct):
-        return [Attempt(0.0, 0.0, explore=False)]
+        return [Attempt(0.0, 0.0, explore=False, tame=not polishing)]
     relative = options.epsilon is None and not problem.unbalanced
     # Known pairs break symmetries by themselves, and noise would grow into rivals of what they imply.
     noise = _NOISE * all(polytope.known is None for polytope in problem.polytopes.values())
@@ -59,11 +64,15 @@ def plan_attempts(total: Total, options: Options, signatures: Callable[[], Mappi
     if problem.unbalanced:
         attempts += [Attempt(trust, _NOISE, relative=False, stiffness=0.01) for trust in (1.0, 0.0)]
     # The relative rule sees neither costs nor penalties, so the true gradient gets a try of its own.
-    unseen = len(problem.terms) > len(problem.comparisons) or not all(term.balanced for term in problem.comparisons)
+    unseen = not all(own.guides or isinstance(own, TensorSummand) for own in total.summands)
     needed = 1
-    if relative and unseen and not total.lead.filled:
+    if relative and (unseen or not all(term.balanced for term in problem.comparisons)) and not total.lead.filled:
         attempts.insert(1, attempts[0]._replace(relative=False))
-        needed += len(problem.terms) > len(problem.comparisons)
+        needed += unseen
+    # What looks wild may be the signal, above a floor of noise.
+    if total.tame is not total.centred and not problem.linear:
+        attempts.insert(needed, attempts[0]._replace(tame=False))
+        needed += 1
     count = (
         max(needed, _affordable(total, len(attempts), signatures)) if options.restarts is None else 1 + options.restarts
     )

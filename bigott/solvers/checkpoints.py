@@ -16,7 +16,7 @@ from bigott.gradients.choice import Wishes
 from bigott.gradients.total import Score
 from bigott.kernels.simplex import Basis
 from bigott.plans.base import Plan
-from bigott.problem.posed import Comparison, Problem
+from bigott.problem.posed import Classes, Comparison, PairCosts, Problem
 from bigott.redaction import shown
 from bigott.result import Record
 from bigott.solvers.attempts import Options
@@ -108,7 +108,7 @@ class Checkpoint:
 
 def _digests(problem: Problem, options: Options, wishes: Wishes) -> dict[str, str]:
     data = [side.fingerprint for term in problem.comparisons for side in term.sides]
-    terms = [_traits(term) if isinstance(term, Comparison) else vars(term) for term in problem.terms]
+    terms = [_traits(term) if isinstance(term, Comparison) else _fields(term) for term in problem.terms]
     polytopes = [
         [*(side.weights for side in own.sides), own.known, own.forbidden, own.share, own.stiffness]
         for own in problem.polytopes.values()
@@ -119,6 +119,11 @@ def _digests(problem: Problem, options: Options, wishes: Wishes) -> dict[str, st
         "options": [vars(replace(options, max_iterations=None)), vars(wishes)],
     }
     return {what: _digest(part) for what, part in parts.items()}
+
+
+def _fields(term: PairCosts | Classes) -> dict[str, Any]:
+    """Barred pairs are among the forbidden ones."""
+    return {name: value for name, value in vars(term).items() if name != "barred"}
 
 
 def _traits(term: Comparison) -> list[Any]:

@@ -9,13 +9,14 @@ from functools import cached_property
 import numpy as np
 
 from bigott.gradients.strategy import EXACT, candidates_carried
-from bigott.gradients.total import Slope, Total
+from bigott.gradients.total import Score, Slope, Total
 from bigott.plans.base import Plan
 from bigott.plans.polytope import Polytope
+from bigott.plans.rounding import any_plan, rounded
 from bigott.result import Record, Result
 from bigott.solvers.attempts import Attempt, Options, plan_attempts
 from bigott.solvers.candidates import start_sparse, step_sparse
-from bigott.solvers.finish import Finisher
+from bigott.solvers.finish import ExactFinisher, Finisher, QuickFinisher, resolved
 from bigott.solvers.mirror import Rule, start_dense, step_dense
 from bigott.solvers.signatures import Energies, Signatures, describe
 from bigott.solvers.state import Candidates, Logits, Move, State, Track
@@ -29,17 +30,20 @@ _NEGLIGIBLE = 1e-5
 
 
 class Solver:
+    """Mirror steps and the quick finish work on the tame objective. The centred one polishes the plans, and judges."""
+
     def __init__(self, total: Total, options: Options) -> None:
         self.total, self.problem, self.options = total, total.problem, options
         self._finishing = options.finish and all(strategy.sharp for strategy in total.strategies)
+        self._polishing = self._finishing and total.in_reach
         self._exact = all(strategy.soft in EXACT for strategy in total.strategies)
         # The first step of the finish reaches a vertex by itself, if it has an exact gain for plans on the host.
         whole = all(polytope.share is None for polytope in self.problem.polytopes.values())
         self._snapping = options.finish and not (self._finishing and self._exact and whole and not total.lead.gpu)
-        self._finisher = Finisher(total)
         noisy = total.lead.soft == "sampled" and not self._finishing
         self._patience = Patience.of(options, self.problem, self._exact, noisy)
-        self._carried = candidates_carried(max(len(term.axes) for term in self.problem.comparisons))
+        self._carried = candidates_carried(max([2, *(len(term.axes) for term in self.problem.comparisons)]))
+        self._finishers: dict[tuple[str, Total], Finisher] = {}
 
     def solve(self, state: State, callbacks: Sequence[Callback] = ()) -> Result:
         state = state.placed(self.total.lead.gpu and state.phase == "explore")
@@ -54,23 +58,37 @@ class Solver:
             status = "interrupted"
         if state.plans:
             state = self._judge(replace(state, settled=False), hurried=status == "interrupted")
-        if status != "interrupted":
-            status = "converged" if state.best_settled else "max_iterations"
-        plans = {name: state.best[name].scaled(1 / polytope.mass) for name, polytope in self.problem.polytopes.items()}
         score = state.best_score
+        if self.total.centred is not self.total:
+            score = self._score(self.total, state.best, state, hurried=status == "interrupted")
+        status = status if status == "interrupted" else self._status(state)
+        plans = {name: polytope.published(state.best[name]) for name, polytope in self.problem.polytopes.items()}
         return Result(plans, score.value, score.standard_error, status, state.history, tuple(self.total.weights))
 
+    def _status(self, state: State) -> str:
+        if not state.best_settled:
+            return "max_iterations"
+        programme = self.problem.free and self.problem.linear and not self.problem.unbalanced
+        return "unproven" if programme and not self._polishing else "converged"
+
     def stop(self, state: State) -> str | None:
-        if state.attempt and state.phase == "start":
-            perfect = self.total.never_negative and state.best_score.loss <= _NEGLIGIBLE * self.total.size
-            if perfect or state.attempt == len(self._attempts):
-                return "done"
+        if state.attempt and state.phase == "start" and (state.attempt >= len(self._attempts) or self._enough(state)):
+            return "done"
         limit = self.options.max_iterations
         return "limit" if limit is not None and len(state.history) >= limit and state.phase != "judge" else None
 
+    def _enough(self, state: State) -> bool:
+        """Whether the best plans leave the next attempt nothing to gain."""
+        total, lead = self.total.centred, self._lead(state)
+        return total.never_negative and abs(state.best_score.loss - lead.floor) <= _NEGLIGIBLE * lead.size
+
     def step(self, state: State) -> State:
-        phases = {"start": self._start, "explore": self._explore, "finish": self._finish, "judge": self._judge}
-        return phases[state.phase](state)
+        phases = {"start": self._start, "explore": self._explore, "judge": self._judge}
+        return phases.get(state.phase, self._finish)(state)
+
+    def _lead(self, state: State) -> Total:
+        """The objective that this attempt explores."""
+        return self.total.tame if self._attempts[state.attempt].tame else self.total.centred
 
     def _rng(self, state: State, *key: int) -> np.random.Generator:
         # Keyed by position in the algorithm, so that a resumed or retried step draws the same numbers.
@@ -79,11 +97,11 @@ class Solver:
 
     @cached_property
     def _signatures(self) -> dict[str, Signatures]:
-        return describe(self.total)
+        return describe(self.total.tame)
 
     @cached_property
     def _attempts(self) -> list[Attempt]:
-        return plan_attempts(self.total, self.options, lambda: self._signatures)
+        return plan_attempts(self.total, self.options, self._polishing, lambda: self._signatures)
 
     def _each_free(self, change: Callable[[Polytope, Plan], Plan], plans: Mapping[str, Plan]) -> dict[str, Plan]:
         return {**plans, **{name: change(self.problem.polytopes[name], plans[name]) for name in self.problem.free}}
@@ -92,8 +110,12 @@ class Solver:
         attempt, plans = self._attempts[state.attempt], dict(self.problem.fixed)
         tracks: dict[str, Track] = {}
         given = self.options.given if state.attempt == 0 else {}
+        proving = self._polishing and self.problem.linear and not attempt.explore
         for number, name in enumerate(self.problem.free):
             polytope = self.problem.polytopes[name]
+            if proving:
+                plans[name] = any_plan(polytope)
+                continue
             signatures = self._signatures[name] if attempt.trust else Signatures.blank(polytope.shape)
             signatures = signatures.jittered(attempt.trust, attempt.noise, self._rng(state, number))
             if self.total.lead.dense_plans:
@@ -105,7 +127,8 @@ class Solver:
         if given and all(name in given for name in self.problem.free):
             # The result is then no worse than the plans given.
             state = replace(self._judge(replace(state, plans={**plans, **given})), attempt=0)
-        phase = "explore" if attempt.explore else "finish" if self.problem.free else "judge"
+        phase = "explore" if attempt.explore else "polish" if proving else "finish"
+        phase = phase if self.problem.free else "judge"
         return replace(state, phase=phase, steps=0, plans=plans, tracks=tracks)
 
     def _explore(self, state: State) -> State:
@@ -113,7 +136,7 @@ class Solver:
         stiffer = self._stiffening(state)
         for number, name in enumerate(self.problem.free):
             energies = self._signatures[name].energies if self._attempts[state.attempt].relative else None
-            slope = self.total.slope(plans, name, self._rng(state, number), guide=energies is not None)
+            slope = self._lead(state).slope(plans, name, self._rng(state, number), guide=energies is not None)
             penalty = self.total.divergence(plans)
             plans[name], tracks[name], gained, sharp = self._mirror(
                 name, plans[name], tracks[name], slope, energies, stiffer
@@ -151,26 +174,42 @@ class Solver:
         return step_dense(polytope, plan, track, slope.gain, rule)
 
     def _finish(self, state: State) -> State:
-        plans, tracks = dict(state.plans), dict(state.tracks)
+        """A step of the phase "finish", in float32, or of the phase "polish", in float64."""
+        plans, tracks, quick = dict(state.plans), dict(state.tracks), state.phase == "finish"
         snapped = self._snapping and self._attempts[state.attempt].explore
-        value, moving = self._finisher.step(plans, tracks, fresh=state.steps == 0 and not snapped)
+        value, moving = self._finisher(state).step(plans, tracks, fresh=quick and state.steps == 0 and not snapped)
         record = Record(state.attempt, "finish", str(self.total.lead.sharp), value + self.total.divergence(plans), 1.0)
-        if state.steps > 1 and self._patience.hopeless(state.history[-1], record, state.best_score.loss):
+        comparable = state.steps > 1 and (not quick or self._lead(state) is self.total.centred)
+        if comparable and self._patience.hopeless(state.history[-1], record, state.best_score.loss):
             return self._next_attempt(replace(state, history=(*state.history, record)))
-        phase = "finish" if moving and state.steps + 1 < self._patience.finish_steps else "judge"
-        state = replace(state, phase=phase, steps=state.steps + 1, history=(*state.history, record))
-        return replace(state, plans=plans, tracks=tracks, settled=not moving)
+        state = replace(state, plans=plans, tracks=tracks, settled=not moving, history=(*state.history, record))
+        if moving and state.steps + 1 < self._patience.finish_steps:
+            return replace(state, steps=state.steps + 1)
+        polish = quick and self._polishing and self._blurred(self._lead(state), value)
+        return replace(state, phase="polish" if polish else "judge", steps=0, tracks={})
+
+    def _blurred(self, lead: Total, value: float) -> bool:
+        """Whether the quick finish may have missed what the true objective would show."""
+        return self.problem.linear or lead is not self.total.centred or not resolved(lead, value)
+
+    def _finisher(self, state: State) -> Finisher:
+        phase, lead = key = state.phase, self._lead(state)
+        if key not in self._finishers:
+            self._finishers[key] = QuickFinisher(lead) if phase == "finish" else ExactFinisher(self.total.centred, lead)
+        return self._finishers[key]
 
     def _judge(self, state: State, hurried: bool = False) -> State:
         """End an attempt, and keep its plans if they are the best so far."""
-        plans = self._each_free(Polytope.round, state.plans)
-        least = 1.0 if self.total.lead.form == "streamed" else 10.0
-        patience = 1.0 if hurried else max(least, 2 * self.total.step_time)
-        score = self.total.score(plans, self._rng(state), patience)
+        plans = self._each_free(rounded, state.plans)
+        score = self._score(self.total.centred, plans, state, hurried)
         if score.loss < state.best_score.loss:
             state = replace(state, best=plans, best_score=score)
         state = replace(state, best_settled=state.best_settled or (state.phase == "judge" and state.settled))
         return self._next_attempt(state)
+
+    def _score(self, total: Total, plans: Mapping[str, Plan], state: State, hurried: bool) -> Score:
+        least = 1.0 if total.lead.form == "streamed" else 10.0
+        return total.score(plans, self._rng(state), 1.0 if hurried else max(least, 2 * total.step_time))
 
     def _next_attempt(self, state: State) -> State:
         return replace(state, attempt=state.attempt + 1, phase="start", steps=0, plans={}, tracks={}, settled=True)

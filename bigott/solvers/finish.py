@@ -1,30 +1,39 @@
-"""Conditional-gradient steps on the true objective: move each plan to its best vertex, or as far towards it as pays."""
+"""Conditional-gradient steps: move each plan to its best vertex, or as far towards it as pays."""
 
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from bigott.gradients.gain import Gain
 from bigott.gradients.total import Total
 from bigott.kernels.simplex import Basis
 from bigott.plans.base import Plan
 from bigott.plans.polytope import Polytope
+from bigott.plans.rounding import cheapest_plan
 from bigott.plans.sparse import SparsePlan
+from bigott.plans.transport import WHOLE, Scope
 from bigott.solvers.state import Track
-from bigott.solvers.vertex import Vertex, best_vertex, plan_at
+from bigott.solvers.vertex import Vertex, best_vertex, cheapest_vertex
 
 _NOISE = 3e-7
 """Gains are float32, so values differ by about this share of the objective's size for no reason."""
-_SMALL = 2**19
-"""Plans with up to this many cells are cheap enough to polish."""
+_BLURRED = 1e-3
+"""Below this share of its size, that noise hides the differences that make up an objective."""
+_EXACT_NOISE = 1e-13
+"""The same noise in a sum of float64 losses, as a share of that sum."""
+
+
+def resolved(total: Total, value: float) -> bool:
+    """Whether float32 gains can tell apart the plans whose objective is about this."""
+    return value - total.floor > _BLURRED * max(total.size, abs(total.floor))
 
 
 class _Look(NamedTuple):
-    """What the gain at some plans shows for one of them."""
+    """What the gradient at some plans shows for one of them."""
 
     value: float
     slope: float
@@ -32,13 +41,20 @@ class _Look(NamedTuple):
     vertex: Vertex
 
 
-class Finisher:
+class Finisher(ABC):
     def __init__(self, total: Total) -> None:
         self.total, self.problem = total, total.problem
         self._last: tuple[str, list[Plan], _Look] | None = None
-        small = all(math.prod(self.problem.polytopes[name].shape) <= _SMALL for name in self.problem.free)
+        small = all(math.prod(self.problem.polytopes[name].shape) <= WHOLE for name in self.problem.free)
         self._tolerance = 1e-5 if small else 1e-3
         """A step that lowers the objective by less than this share is not worth another."""
+
+    @abstractmethod
+    def _fresh_look(self, plans: Mapping[str, Plan], name: str, track: Track | None) -> _Look: ...
+
+    @abstractmethod
+    def _least(self, value: float) -> float:
+        """The least fall of the objective that counts."""
 
     def step(self, plans: dict[str, Plan], tracks: dict[str, Track], fresh: bool) -> tuple[float, bool]:
         """Improve each free plan in turn, in the two dicts. Returns the objective, and whether it is still falling.
@@ -49,23 +65,31 @@ class Finisher:
         moving = fresh and not linear
         for name in self.problem.free:
             value, slope, vertex = self._look(plans, name, tracks.get(name))
-            least = max(self._tolerance * abs(value), _NOISE * self.total.size)
-            tracks[name] = vertex.basis
-            moving |= linear and not vertex.optimal
-            if slope <= least / 4 and not fresh and not linear:
+            if vertex.basis is not None:
+                tracks[name] = vertex.basis
+            if fresh or linear:
+                plans[name], value = vertex.plan(), value - slope
                 continue
-            corner = plan_at(self._polytope(plans, name), vertex.basis)
-            if fresh or self.problem.degree(name) == 1:
-                plans[name], value, moving = corner, value - slope, moving or (slope > least and not linear)
+            least = self._least(value)
+            if slope <= least / 4:
                 continue
-            reached = self._try(plans, tracks, name, corner, value)
-            if reached >= value:
-                # The parabola through both values with this slope is exact for two axes, and a fair guess for more.
-                share = slope / (2 * (reached - value + slope))
-                if slope * share / 2 > least:
-                    reached = self._try(plans, tracks, name, _mixed(plans[name], corner, share), value)
+            if self.problem.degree(name) == 1:
+                plans[name], value, moving = vertex.plan(), value - slope, moving or slope > least
+                continue
+            reached = self._towards(plans, tracks, name, _Look(value, slope, vertex), least)
             value, moving = min(value, reached), moving or value - reached > least
         return value, moving
+
+    def _towards(self, plans: dict[str, Plan], tracks: dict[str, Track], name: str, look: _Look, least: float) -> float:
+        value, slope, corner = look.value, look.slope, look.vertex.plan()
+        reached = self._try(plans, tracks, name, corner, value)
+        if reached < value:
+            return reached
+        # The parabola through both values with this slope is exact for two axes, and a fair guess for more.
+        share = slope / (2 * (reached - value + slope))
+        if slope * share / 2 <= least:
+            return reached
+        return self._try(plans, tracks, name, _mixed(plans[name], corner, share), value)
 
     def _polytope(self, plans: Mapping[str, Plan], name: str) -> Polytope:
         """An unbalanced plan keeps the marginals that mirror steps gave it."""
@@ -73,8 +97,8 @@ class Finisher:
         return polytope if polytope.stiffness is None else polytope.around(plans[name])
 
     def _try(self, plans: dict[str, Plan], tracks: dict[str, Track], name: str, plan: Plan, value: float) -> float:
-        """Keep `plan` if it lowers the objective. Its gain gives that, and serves the next step too."""
-        reached = self._look({**plans, name: plan}, name, tracks[name]).value
+        """Keep `plan` if it lowers the objective. Its gradient gives that, and serves the next step too."""
+        reached = self._look({**plans, name: plan}, name, tracks.get(name)).value
         if reached < value:
             plans[name] = plan
         return reached
@@ -82,16 +106,48 @@ class Finisher:
     def _look(self, plans: Mapping[str, Plan], name: str, track: Track | None) -> _Look:
         at = list(plans.values())
         if self._last is None or self._last[:2] != (name, at):
-            slope = self.total.slope(plans, name, np.random.default_rng(0), sharp=True)
-            basis, gain = track if isinstance(track, Basis) else None, slope.gain
-            # Candidates from a dense gain are only as good as the prices that rank them, which each round improves.
-            held = not gain.sparse and self.total.lead.dense_plans
-            rounds = 1000 if self.problem.linear else 3 if held else 1
-            if held:
-                gain = Gain(gain.shape, gain.to_dense())
-            vertex = best_vertex(self._polytope(plans, name), plans[name], gain, basis, rounds)
-            self._last = name, at, _Look(slope.value(vertex.gained), slope.unit * vertex.gap, vertex)
+            self._last = name, at, self._fresh_look(plans, name, track)
         return self._last[2]
+
+
+class QuickFinisher(Finisher):
+    """Goes by float32 gains."""
+
+    def _least(self, value: float) -> float:
+        return max(self._tolerance * self.total.excess(value), _NOISE * self.total.size)
+
+    def _fresh_look(self, plans: Mapping[str, Plan], name: str, track: Track | None) -> _Look:
+        slope = self.total.slope(plans, name, np.random.default_rng(0), sharp=True)
+        basis = track if isinstance(track, Basis) else None
+        vertex = best_vertex(self._polytope(plans, name), plans[name], slope.gain, basis, self.total.lead.dense_plans)
+        return _Look(slope.value(vertex.gained), slope.unit * vertex.gap, vertex)
+
+
+class ExactFinisher(Finisher):
+    """Goes by float64 costs. Where there are too many pairs to price them all, the gain of `guide` proposes some."""
+
+    def __init__(self, total: Total, guide: Total) -> None:
+        super().__init__(total)
+        self._guide = guide
+
+    def _least(self, value: float) -> float:
+        return max(self._tolerance * self._guide.excess(value), _EXACT_NOISE * abs(value))
+
+    def _fresh_look(self, plans: Mapping[str, Plan], name: str, track: Track | None) -> _Look:
+        costs, value = self.total.costs(plans, name)
+        polytope, lead = self._polytope(plans, name), self.total.lead
+        if self.problem.linear:
+            corner = cheapest_plan(polytope, costs, Scope(hold=lead.dense_plans))
+            return _Look(self.total.costs({**plans, name: corner}, name)[1], 0.0, Vertex(lambda: corner, 0.0, 0.0))
+        if self.total.never_negative and not value:
+            return _Look(value, 0.0, Vertex(lambda: plans[name], 0.0, 0.0))
+        # A tame gain does not show where wild values would rather be.
+        wild = self._guide is not self.total and lead.dense_plans
+        gain = None
+        if not (lead.filled and (wild or math.prod(polytope.shape) <= WHOLE)):
+            gain = self._guide.slope(plans, name, np.random.default_rng(0), sharp=True).gain
+        vertex = cheapest_vertex(polytope, plans[name], costs, gain)
+        return _Look(value, vertex.gap, vertex)
 
 
 def _mixed(first: Plan, second: Plan, share: float) -> Plan:

@@ -55,7 +55,8 @@ def describe(total: Total) -> dict[str, Signatures]:
             described = _by_features(summand.operands) if featured else _by_structure(summand.operands)
             for name, signatures in described.items():
                 parts[name].append((weight * summand.unit * summand.structural, signatures))
-    return {name: _joined(own) for name, own in parts.items()}
+    shapes = {name: total.problem.polytopes[name].shape for name in parts}
+    return {name: _joined(own) if own else Signatures.blank(shapes[name]) for name, own in parts.items()}
 
 
 def _joined(parts: list[tuple[float, Signatures]]) -> Signatures:
@@ -89,10 +90,8 @@ def _by_structure(operands: Operands) -> dict[str, Signatures]:
     """From each item's entries: their sum, their energy (sum of squares), and the energies of the items they join."""
     term = operands.term
     axes = [axis for name in term.free for axis in operands.distinct_axes(name)]
-    weights = [[(vector / vector.mean()).astype(F)[:, None] for vector in term.weights(side)] for side in (0, 1)]
-    plain = term.loss.maps
-    squared = [replace(function, power=2) for function in plain]
-    sums = operands.contract(list(zip(plain, squared, strict=True)), weights, range(len(term.axes)))
+    weights, sums = operands.item_weights, operands.item_sums
+    squared = [replace(function, power=2) for function in term.loss.maps]
     typical, energies, features = [], [], []
     for side, (totals, squares) in enumerate(sums):
         typical.append(max(float(squares[0].sum(dtype=float)) / max(term.sides[side].nnz, 1), 1e-30))

@@ -41,11 +41,12 @@ def matrix_arrays(plan: Plan) -> Arrays:
 
 
 def plan_from(arrays: Arrays, source: Items, target: Items) -> Plan:
+    more = arrays.get("confidence"), arrays.get("known"), int(arrays.get("seed", [0])[0])
     if "matrix" in arrays:
-        return DensePlan(arrays["matrix"], source, target, arrays.get("confidence"))
+        return DensePlan(arrays["matrix"], source, target, *more)
     matrix = csr_array(tuple(arrays[field] for field in _SPARSE_FIELDS), shape=(len(source), len(target)))
     matrix.check_format(full_check=True)
-    return SparsePlan(matrix, source, target, arrays.get("confidence"))
+    return SparsePlan(matrix, source, target, *more)
 
 
 def save_result(result: Result, path: PathLike, *, overwrite: bool = False) -> None:
@@ -53,7 +54,8 @@ def save_result(result: Result, path: PathLike, *, overwrite: bool = False) -> N
     check_apart(path, [store for store in result.inputs if not Folder(store).local or os.path.exists(store)])
     arrays: Arrays = {}
     for name, plan in result.plans.items():
-        arrays |= under(name, {**matrix_arrays(plan), "confidence": plan.confidence})
+        arrays |= under(name, {**matrix_arrays(plan), "confidence": plan.confidence, "known": plan.known})
+        arrays |= under(name, {"seed": np.array([plan.seed])})
         for side, items in zip(_SIDES, plan.sides, strict=True):
             arrays |= under(f"{name}/{side}", {field: getattr(items, field) for field in _ITEM_FIELDS})
     arrays |= under("embeddings", dict(zip(_SIDES, result.embeddings or (), strict=False)))

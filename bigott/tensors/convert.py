@@ -20,29 +20,32 @@ from bigott.tensors.memory import SparseTensor
 from bigott.tensors.sorting import canonical
 
 
-def as_tensor(data: Any, name: str = "array", budget: int | None = None) -> Tensor:
-    """A tensor from a NumPy, SciPy, pydata/sparse or Dask array, or from a DataFrame read as a labelled matrix."""
+def as_tensor(data: Any, name: str = "array", budget: int | None = None, infinite: bool = False) -> Tensor:
+    """A tensor from a NumPy, SciPy, pydata/sparse or Dask array, or from a DataFrame read as a labelled matrix.
+
+    `infinite` lets plus infinity through, as costs may hold it.
+    """
     if isinstance(data, Tensor):
         return data
     if is_instance(data, "dask.array", "Array"):
-        return _from_dask(data, name, budget or memory_budget(None))
+        return _from_dask(data, name, budget or memory_budget(None), infinite)
     if is_instance(data, "pandas", "DataFrame") or is_instance(data, "pandas", "Series"):
         check_expansion(data, name, budget)
         ids = [np.asarray(labels.to_flat_index() if labels.nlevels == 1 else labels.map(str)) for labels in data.axes]
-        return _from_dense(data.to_numpy(na_value=np.nan), name, ids)
+        return _from_dense(data.to_numpy(na_value=np.nan), name, infinite, ids)
     if scipy.sparse.issparse(data):
         entries = data.tocoo()
-        return _from_entries(np.array(entries.coords), entries.data, entries.shape, name)
+        return _from_entries(np.array(entries.coords), entries.data, entries.shape, name, infinite)
     if is_instance(data, "sparse", "SparseArray"):
         entries = data.asformat("coo")
         if entries.fill_value != 0:
             _check_fits(8 * entries.size, name, budget or memory_budget(None))
-            return _from_dense(entries.todense(), name)
-        return _from_entries(entries.coords, entries.data, entries.shape, name)
+            return _from_dense(entries.todense(), name, infinite)
+        return _from_entries(entries.coords, entries.data, entries.shape, name, infinite)
     # A contiguous array of floats is used where it lies, in a mapped file too.
     if not (isinstance(data, np.ndarray) and data.dtype in (np.float32, np.float64) and data.flags.c_contiguous):
         check_expansion(data, name, budget)
-    return _from_dense(data, name)
+    return _from_dense(data, name, infinite)
 
 
 def check_expansion(data: Any, name: str, budget: int | None) -> None:
@@ -96,24 +99,30 @@ def _real(data: Any, name: str) -> np.ndarray:
         ) from error
 
 
+def _allowed(values: np.ndarray, infinite: bool) -> np.ndarray:
+    return values > -np.inf if infinite else np.isfinite(values)
+
+
 def _refuse_value(value: float, position: Any, name: str) -> DataError:
     shown = "NaN" if np.isnan(value) else value
     return DataError(f"The {name} holds {shown} at position {tuple(map(int, position))}. Values must be finite.")
 
 
-def _from_dense(data: Any, name: str, ids: Sequence[np.ndarray] | None = None) -> DenseTensor:
+def _from_dense(data: Any, name: str, infinite: bool, ids: Sequence[np.ndarray] | None = None) -> DenseTensor:
     array = _real(data, name)
     _check_shape(array.shape, name)
     array = np.ascontiguousarray(array)
     cells = array.reshape(-1)
     for start in range(0, len(cells), CHUNK_ENTRIES):
-        if not (finite := np.isfinite(cells[start : start + CHUNK_ENTRIES])).all():
+        if not (finite := _allowed(cells[start : start + CHUNK_ENTRIES], infinite)).all():
             position = np.unravel_index(start + finite.argmin(), array.shape)
             raise _refuse_value(float(array[position]), position, name)
     return DenseTensor(array, ids)
 
 
-def _from_entries(indices: np.ndarray, values: np.ndarray, shape: Sequence[int], name: str) -> SparseTensor:
+def _from_entries(
+    indices: np.ndarray, values: np.ndarray, shape: Sequence[int], name: str, infinite: bool
+) -> SparseTensor:
     _check_shape(shape, name)
     values = _real(values, name)
     outside = ((indices < 0) | (indices >= np.array(shape)[:, None])).any(axis=0)
@@ -121,19 +130,19 @@ def _from_entries(indices: np.ndarray, values: np.ndarray, shape: Sequence[int],
         position = tuple(indices[:, outside.argmax()].tolist())
         raise DataError(f"The {name} has an entry at {position}, which is out of range for its shape {tuple(shape)}.")
     entries = canonical(indices.astype(np.int32), values, shape)
-    if not np.isfinite(entries.values).all():
-        first = np.argmin(np.isfinite(entries.values))
+    if not _allowed(entries.values, infinite).all():
+        first = np.argmin(_allowed(entries.values, infinite))
         raise _refuse_value(entries.values[first], entries.indices[:, first], name)
     return SparseTensor(entries, shape)
 
 
-def _from_dask(array: Any, name: str, budget: int) -> Tensor:
+def _from_dask(array: Any, name: str, budget: int, infinite: bool) -> Tensor:
     """Dense blocks that fit are computed at once. Otherwise only each block's non-zero entries are kept."""
     if np.isnan(array.size):
         array = array.copy().compute_chunk_sizes()
     _check_shape(array.shape, name)
     if isinstance(array._meta, np.ndarray) and 32 * array.size <= budget:
-        return _from_dense(array.compute(), name)
+        return _from_dense(array.compute(), name, infinite)
     if isinstance(array._meta, np.ndarray):
         cell = array.itemsize + (0 if array.dtype in (np.float32, np.float64) else 8)
         advice = "make the array with smaller chunks"
@@ -143,10 +152,12 @@ def _from_dask(array: Any, name: str, budget: int) -> Tensor:
     for block in np.ndindex(array.numblocks):
         corner = np.array([starts[at] for starts, at in zip(corners, block, strict=True)])
         if array.blocks[block].size:
-            tensor = as_tensor(array.blocks[block].compute(), f"{name}'s block from {tuple(corner.tolist())}", budget)
+            tensor = as_tensor(
+                array.blocks[block].compute(), f"{name}'s block from {tuple(corner.tolist())}", budget, infinite
+            )
             size += tensor.nnz * (24 * array.ndim + 40)
             _check_fits(size, name, budget)
             for chunk in tensor.chunks():
                 indices.append(chunk.indices + corner[:, None])
                 values.append(chunk.values)
-    return _from_entries(np.concatenate(indices, axis=1), np.concatenate(values), array.shape, name)
+    return _from_entries(np.concatenate(indices, axis=1), np.concatenate(values), array.shape, name, infinite)

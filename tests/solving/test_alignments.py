@@ -123,4 +123,4 @@ def test_a_result_comes_back_from_its_store(tmp_path):
             assert opened.plans[name].top(3).equals(plan.top(3))
     assert set(opened.plans["a"].matches()["source"]) == {"007", "NA", "=1", "é"}
     with pytest.raises(bigott.StoreError, match="already exists"):
-        result.save(tmp_path / "edges")
+        result.save(tmp_path / "0")

@@ -62,11 +62,16 @@ def test_an_open_weight_equals_the_first_term_at_chance():
         rng.normal(size=(5, 2)),
         9 + rng.normal(size=(4, 2)),
     )
-    chance = {"a": np.full((5, 4), 1 / 20)}
     weights = bigott.align(x, y, "aaa", features={"a": (u, v)}).term_weights
-    assert weights[1] * oracle.objective(u, v, chance, "a:") == pytest.approx(
-        oracle.objective(x, y, chance, "aaa"), rel=1e-4
-    )
+
+    def beyond_offsets_and_units(first, second, axes, over):
+        """The objective at chance, once both sides are centred and have the same spread."""
+        first, second = (side - side.mean(over) for side in (first, second))
+        factor = np.sqrt(second.std() / first.std())
+        return oracle.objective(first * factor, second / factor, {"a": np.full((5, 4), 1 / 20)}, axes)
+
+    expected = beyond_offsets_and_units(x, y, "aaa", None)
+    assert weights[1] * beyond_offsets_and_units(u, v, "a:", 0) == pytest.approx(expected, rel=1e-4)
 
 
 def test_the_class_penalty_keeps_a_target_to_one_class():

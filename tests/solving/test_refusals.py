@@ -3,7 +3,7 @@ import pytest
 import scipy.sparse
 
 import bigott
-from bigott import Cost, Term
+from bigott import ClassPenalty, Cost, Term
 
 X, Y = np.arange(1.0, 10).reshape(3, 3), np.arange(1.0, 17).reshape(4, 4)
 
@@ -46,6 +46,10 @@ X, Y = np.arange(1.0, 10).reshape(3, 3), np.arange(1.0, 17).reshape(4, 4)
         ({"unbalanced": True, "plans": "sparse"}, "need dense plans"),
         ({"features": {"a": (X, X)}}, "4 target items in one term and 3 in another"),
         ({"costs": {"a": X}}, r"must have shape \(3, 4\)"),
+        ({"source": [Cost(X[0])], "target": None, "axes": None}, "must have two axes"),
+        ({"source": [Cost(-np.inf * X)], "target": None, "axes": None}, r"-inf at position \(0, 0\)"),
+        ({"source": [Cost(np.inf * X)], "target": None, "axes": None}, "avoids the forbidden pairs"),
+        ({"costs": {"a": np.full((3, 4), np.inf)}, "fixed": {"a": [0, 1, 2]}}, "cost of infinity forbids"),
         ({"gradient": "magic"}, "Unknown gradient route"),
         ({"gradient": "lowrank", "loss": "absolute", "target": np.arange(25.0).reshape(5, 5)}, "low-rank route needs"),
         ({"rank": 4}, "applies only with"),
@@ -58,7 +62,7 @@ X, Y = np.arange(1.0, 10).reshape(3, 3), np.arange(1.0, 17).reshape(4, 4)
         ({"client": "127.0.0.1:8786"}, "must be a dask.distributed.Client"),
         ({"source": [Term(X, Y, "aa")]}, "each Term has its own target"),
         ({"source": [Term(X, Y, "aa", weight=-1)], "target": None, "axes": None}, "positive number"),
-        ({"source": [Cost(X)], "target": None, "axes": None}, "at least one Term"),
+        ({"source": [ClassPenalty([0])], "target": None, "axes": None}, "at least one Term or Cost"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(options, message):

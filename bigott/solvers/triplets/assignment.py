@@ -6,6 +6,7 @@ import numpy as np
 
 from bigott.kernels.simplex import Basis, maximise
 from bigott.plans.ragged import from_padded
+from bigott.plans.ties import tie_orders
 from bigott.solvers.triplets.beliefs import Belief
 
 _LEAST = 1e-4
@@ -26,7 +27,8 @@ def assigned(belief: Belief) -> np.ndarray:
     columns, gains = places[belief.columns[rows]], belief.mass[rows] * np.isin(belief.columns[rows], free)
     while len(rows):
         arcs, room = from_padded(columns, gains + _LEAST, gains > _LEAST, len(free)), np.ones(len(free))
-        chosen, taken, mass = maximise(arcs, Basis.empty(np.ones(len(rows)), room), room, 1e-6).pairs(len(rows))
+        basis = maximise(arcs, Basis.empty(np.ones(len(rows)), room), room, tie_orders(0, arcs.shape), 1e-6)
+        chosen, taken, mass = basis.pairs(len(rows))
         partners[rows[chosen[mass > 0.5]]] = free[taken[mass > 0.5]]
         rows, free = _unmatched(partners, len(target))
         if len(rows):

@@ -1,0 +1,159 @@
+"""What each pair of items costs, in float64, without the whole matrix in memory."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bigott.execution.threads import over_rows
+from bigott.kernels.pricing import cheapest_columns, unlisted_columns
+from bigott.kernels.simplex import Prices
+from bigott.plans.ragged import entries_at, row_numbers
+
+Pairs = tuple[np.ndarray, np.ndarray]
+Rows = slice | np.ndarray
+
+_BAND = 2**16
+_LEAST_HEIGHT = 32
+"""A band of rows has this many cells, to stay in the cache, but enough rows for a matrix product to run well."""
+
+
+class Table(ABC):
+    """Costs that differ for every pair. Each is right to its own last digits, however large the others are."""
+
+    @property
+    def quick(self) -> bool:
+        """Whether a band takes no longer to work out than to read from memory."""
+        return True
+
+    @abstractmethod
+    def band(self, rows: Rows) -> np.ndarray:
+        """The costs of some whole rows, which must not be written to."""
+
+    @abstractmethod
+    def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray: ...
+
+    def transposed(self) -> Table:
+        raise TypeError(f"{type(self).__name__} is made from costs that are already turned.")
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayTable(Table):
+    matrix: np.ndarray
+    weight: float = 1.0
+
+    def band(self, rows: Rows) -> np.ndarray:
+        if self.weight == 1:
+            return self.matrix[rows].astype(float, copy=False)
+        return np.multiply(self.matrix[rows], self.weight, dtype=float, order="C")
+
+    def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return self.weight * self.matrix[rows, columns].astype(float)
+
+    def transposed(self) -> Table:
+        return replace(self, matrix=self.matrix.T)
+
+
+@dataclass(frozen=True, eq=False)
+class _SomeRows(Table):
+    table: Table
+    rows: np.ndarray
+
+    def band(self, rows: Rows) -> np.ndarray:
+        return self.table.band(self.rows[rows])
+
+    def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return self.table.at(self.rows[rows], columns)
+
+
+@dataclass(frozen=True, eq=False)
+class ExactCosts:
+    """The sum of some tables and of sparse entries. An entry of infinity forbids its pair."""
+
+    shape: tuple[int, int]
+    tables: tuple[Table, ...] = ()
+    entries: csr_array | None = None
+
+    def __add__(self, other: ExactCosts) -> ExactCosts:
+        listed = [own.entries for own in (self, other) if own.entries is not None]
+        return ExactCosts(self.shape, self.tables + other.tables, sum(listed[1:], listed[0]) if listed else None)
+
+    @property
+    def quick(self) -> bool:
+        return all(table.quick for table in self.tables)
+
+    def transposed(self) -> ExactCosts:
+        entries = None if self.entries is None else self.entries.T.tocsr()
+        return ExactCosts(self.shape[::-1], tuple(table.transposed() for table in self.tables), entries)
+
+    def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        listed = np.zeros(len(rows)) if self.entries is None else entries_at(self.entries, rows, columns)
+        return sum((table.at(rows, columns) for table in self.tables), listed)
+
+    def band(self, rows: Rows) -> np.ndarray:
+        bands = [table.band(rows) for table in self.tables]
+        if self.entries is not None or not bands:
+            bands.append(self._listed[rows].toarray())
+        return np.ascontiguousarray(sum(bands[1:], bands[0]))
+
+    def inner(self, matrix: np.ndarray | csr_array) -> float:
+        """The sum of the costs times a matrix."""
+        if isinstance(matrix, csr_array):
+            return float(self.at(row_numbers(matrix), matrix.indices) @ matrix.data)
+        sums = np.empty(len(matrix))
+        self._over_bands(lambda rows: np.copyto(sums[rows], (self.band(rows) * matrix[rows]).sum(1)))
+        return float(sums.sum())
+
+    def held(self) -> ExactCosts:
+        """The same costs as one array, so that they are worked out once."""
+        matrix = np.empty(self.shape)
+        self._over_bands(lambda rows: np.copyto(matrix[rows], self.band(rows)))
+        return ExactCosts(self.shape, (ArrayTable(matrix),))
+
+    def of_rows(self, rows: np.ndarray) -> ExactCosts:
+        tables = tuple(_SomeRows(table, rows) for table in self.tables)
+        return ExactCosts((len(rows), self.shape[1]), tables, None if self.entries is None else self.entries[rows])
+
+    def cheapest(self, own: np.ndarray, prices: Prices, width: int, rng: np.random.Generator) -> np.ndarray:
+        """For each row, the columns of least finite cost plus price, padded with -1. `own` has the rows' prices."""
+        columns, turns = np.full((self.shape[0], width), -1, np.int32), rng.random(self.shape[0])
+        self._over_bands(lambda rows: cheapest_columns(self.band(rows), own[rows], prices, turns[rows], columns[rows]))
+        return columns
+
+    def shortlist(self, own: np.ndarray, prices: Prices, width: int, rng: np.random.Generator) -> Pairs:
+        """Pairs that include each row's cheapest."""
+        if not self.tables:
+            return self._among_entries(own, prices, width, rng)
+        columns = self.cheapest(own, prices, width, rng)
+        return np.nonzero(columns >= 0)[0], columns[columns >= 0]
+
+    @cached_property
+    def _listed(self) -> csr_array:
+        return csr_array(self.shape) if self.entries is None else self.entries
+
+    def _over_bands(self, function: Callable[[slice], None]) -> None:
+        (n, m), height = self.shape, max(_BAND // self.shape[1], _LEAST_HEIGHT)
+
+        def work(part: slice) -> None:
+            for start in range(part.start, part.stop, height):
+                function(slice(start, min(start + height, part.stop)))
+
+        over_rows(work, n, 4 * n * m)
+
+    def _among_entries(self, own: np.ndarray, prices: Prices, width: int, rng: np.random.Generator) -> Pairs:
+        """All other pairs cost 0, so the best of them are the cheapest columns, and no row is searched whole."""
+        listed, (n, m) = self._listed, self.shape
+        order = np.lexsort((rng.random(m), prices[1], prices[0]))
+        # Every row wants the same few columns, so each also gets some from anywhere among those that would pay.
+        paying = np.searchsorted(prices[0][order], -own, side="right")
+        found = np.full((2, n, width // 2), -1, np.int32)
+        for out, starts in zip(found, (np.zeros(n, int), rng.integers(np.maximum(paying, 1))), strict=True):
+            unlisted_columns(listed.indptr.astype(np.int64), listed.indices.astype(np.int32), order, starts, out)
+        allowed = np.isfinite(listed.data)
+        rows = np.concatenate([row_numbers(listed)[allowed], np.nonzero(found >= 0)[1]])
+        return rows, np.concatenate([listed.indices[allowed], found[found >= 0]])

@@ -1,0 +1,232 @@
+"""The cheapest plan for exact costs, with prices that prove it.
+
+The simplex works on a shortlist of pairs. Its prices then pick a new shortlist from all pairs, until one changes
+nothing. Mass that has no pair yet pays a penalty, which grows only as far as is needed to place it: costs that the plan
+can avoid, however large, then take no part in any price.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bigott.kernels.simplex import CLOSED, Basis, maximise
+from bigott.plans.exact import ExactCosts, Pairs
+from bigott.plans.ragged import from_rows
+from bigott.plans.ties import tie_generator, tie_orders
+
+WHOLE = 2**19
+"""Plans with up to this many cells need no shortlist."""
+_NARROW = 32
+"""Nor do those with this few columns, whose rows take no more room than a shortlist."""
+_CHEAPEST, _RANDOM = 12, 8
+"""A row's shortlist. While prices are far off, all rows want the same columns, and random pairs set that right."""
+_TALL = 50
+"""With this many rows to a column, most rows have a clear favourite."""
+_GROWTH = 2.0**10
+_UNPLACED = 1e-9
+"""Less than this share of an item's weight is rounding error in the weights."""
+
+
+class Scope(NamedTuple):
+    """Where a search starts and how far it goes. By default it ends only when its plan is proved the cheapest."""
+
+    start: Pairs | None = None
+    """The pairs of a plan to begin with."""
+    among: Pairs | None = None
+    """The only other pairs that may be taken, if not all."""
+    rounds: float = math.inf
+    """The most shortlists."""
+    hold: bool = False
+    """Whether there is room for all costs at once."""
+
+    def transposed(self) -> Scope:
+        start, among = (pairs and (pairs[1], pairs[0]) for pairs in (self.start, self.among))
+        return self._replace(start=start, among=among)
+
+
+class InfeasibleError(Exception):
+    """Carries a side (0 for the source) and the position of an item there whose mass has nowhere to go."""
+
+
+def cheapest_flow(
+    costs: ExactCosts, weights: tuple[np.ndarray, np.ndarray], moved: float | None, seed: int, scope: Scope
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows, columns and mass. The marginals are `weights`; or at most those, if only the mass `moved` moves."""
+    # A pivot brings in one pair of a row, so the rows have to be the longer side.
+    wide, (p, q) = costs.shape[0] < costs.shape[1], weights
+    if wide:
+        costs, scope, p, q = costs.transposed(), scope.transposed(), q, p
+    try:
+        rows, columns, mass = _Search(costs, p, q, moved, seed, scope).run().basis.pairs(len(p))
+    except InfeasibleError as error:
+        raise InfeasibleError(int(wide), *error.args) from None
+    real = columns < len(q)
+    return (columns[real], rows[real], mass[real]) if wide else (rows[real], columns[real], mass[real])
+
+
+class _Search:
+    """In a partial plan, the root fills the columns for nothing, and one more column takes what the rows keep."""
+
+    def __init__(
+        self, costs: ExactCosts, p: np.ndarray, q: np.ndarray, moved: float | None, seed: int, scope: Scope
+    ) -> None:
+        self.n, self.m = costs.shape
+        self.whole = scope.among is None and (self.n * self.m <= WHOLE or self.m <= _NARROW)
+        self.costs = costs.held() if (self.whole or scope.hold) and not costs.quick else costs
+        self.p, self.q = p, q if moved is None else np.append(q, max(p.sum() - moved, 0.0))
+        self.moved, self.seed, self.scope = moved, seed, scope
+        self.orders = tie_orders(seed, (self.n, len(self.q)))
+        self.basis, self.penalty = Basis.empty(self.p, self.q), 0.0
+        self._last = [] if scope.start is None else [scope.start]
+
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        return tie_generator(self.seed)
+
+    def run(self) -> _Search:
+        if self.scope.among is None and self.n > _TALL * max(self.m, _TALL):
+            with suppress(InfeasibleError):
+                self._start_from_closest_calls()
+        elif self.scope.start is not None:
+            self._start_from(self.scope.start)
+        for done in itertools.count(1):
+            waiting, gains = self._unplaced().sum(), self._gains()
+            optimal = not self._pivot(gains) or self.whole or self.scope.among is not None
+            left = self._unplaced()
+            if not left.any() and (optimal or done >= self.scope.rounds):
+                break
+            if left.any() and (optimal or left.sum() >= waiting):
+                self._raise_penalty(gains, optimal, left)
+        return self
+
+    def _unplaced(self) -> np.ndarray:
+        """What each row sends to the root; and last, what the root gives for rows that should have kept their mass."""
+        detoured = self.basis.detoured
+        left = np.append(detoured[: self.n], detoured[self.n + self.m :].sum())
+        rounding = np.finfo(float).eps * self.n * self.p.sum()
+        return np.where(left > _UNPLACED * np.append(self.p, self.p.max()) + rounding, left, 0.0)
+
+    def _raise_penalty(self, gains: np.ndarray | csr_array, optimal: bool, left: np.ndarray) -> None:
+        values = gains if isinstance(gains, np.ndarray) else gains.data
+        # No way to place more mass changes more pairs than there are items.
+        enough = 2 * (self.n + self.m) * float(abs(values[np.isfinite(values)]).max(initial=0))
+        if self.penalty <= enough:
+            self.penalty *= _GROWTH
+        elif optimal:
+            raise InfeasibleError(int(left[:-1].argmax()))
+
+    def _pivot(self, gains: np.ndarray | csr_array) -> bool:
+        """Returns whether anything changed."""
+        self.penalty = self.penalty or _GROWTH * _typical(gains)
+        detours = np.zeros(self.n + len(self.q))
+        detours[: self.n] = detours[self.n + self.m :] = -self.penalty
+        before, self.basis = self.basis, maximise(gains, self.basis, self.q, self.orders, detours=detours)
+        return not all(map(np.array_equal, before, self.basis))
+
+    def _gains(self, prices: np.ndarray | None = None) -> np.ndarray | csr_array:
+        """Minus the costs of all pairs, or of a shortlist at the basis's prices or at those given for all nodes."""
+        if self.whole:
+            costs = self.costs.band(slice(None))
+            return -costs if self.moved is None else -np.pad(costs, ((0, 0), (0, 1)))
+        if self.scope.among is not None:
+            return self._on_pairs([self.scope.among, *self._last])
+        dual, fine = (self.basis.dual, self.basis.fine) if prices is None else (prices, np.zeros_like(prices))
+        columns = slice(self.n, self.n + self.m)
+        cheapest = self.costs.shortlist(dual[: self.n], (dual[columns], fine[columns]), _CHEAPEST, self._rng)
+        drawn = np.arange(self.n).repeat(_RANDOM), self._rng.integers(self.m, size=_RANDOM * self.n)
+        # Pairs that the new prices have only just pushed out tend to come back.
+        lists, self._last = [cheapest, drawn, *self._last, self.basis.pairs(self.n)[:2]], [cheapest]
+        return self._on_pairs(lists)
+
+    def _on_pairs(self, lists: list[Pairs]) -> csr_array:
+        if self.moved is not None:
+            lists = [*lists, (np.arange(self.n), np.full(self.n, self.m))]
+        keys = np.sort(np.concatenate([rows.astype(np.int64) * len(self.q) + columns for rows, columns in lists]))
+        rows, columns = np.divmod(keys[np.diff(keys, prepend=-1) > 0], len(self.q))
+        gains, real = np.zeros(len(rows)), columns < self.m
+        gains[real] = -self.costs.at(rows[real], columns[real])
+        return from_rows(rows, columns, gains, (self.n, len(self.q)))
+
+    def _start_from(self, pairs: Pairs) -> None:
+        self._pivot(self._on_pairs([pairs]))
+        if self.whole or self.moved is not None or self.scope.among is not None:
+            return
+        # Few pairs leave the prices open. If the plan is about right, a pair's two items bear its cost about equally.
+        rows, columns, mass = self.basis.pairs(self.n)
+        costs = np.bincount(columns, mass * self.costs.at(rows, columns), self.m)
+        prices = np.divide(-costs / 2, self.q, out=np.full(self.m, CLOSED), where=self.q > 0)
+        self._pivot(self._gains(np.concatenate([np.zeros(self.n), prices])))
+
+    def _start_from_closest_calls(self) -> None:
+        """Near the optimum of a tall problem, each pivot takes a sweep over all rows, so most are kept out of it.
+
+        A sample of the rows gives rough prices. Rows with a clear favourite at those take it, and share out the rest.
+        """
+        rows = self.orders[0][self.p[self.orders[0]] > 0]
+        sample = rows[: self.n // 4]
+        part = self._among(sample, self.p[sample] * (self.p.sum() / self.p[sample].sum()), self.q)
+        (favourites, leads), clear = self._favourites(part), rows
+        # A sample misjudges each column's mass by about the root of its number of rows.
+        count = min(int(4 * math.sqrt(self.n * self.m)), self.n // 4)
+        while True:
+            clear = self._fitting(clear[np.argsort(leads[clear], kind="stable")][count:], favourites)
+            if len(clear) < self.n // 4:
+                return
+            doubtful, chosen = np.setdiff1d(rows, clear, assume_unique=True), favourites[clear]
+            part = self._among(doubtful, self.p[doubtful], self.q - np.bincount(chosen, self.p[clear], len(self.q)))
+            self._adopt(part, doubtful, clear, chosen)
+            favourites, leads = self._favourites(part)
+            if not leads[clear[favourites[clear] != chosen]].any():
+                return
+            clear = clear[favourites[clear] == chosen]
+
+    def _fitting(self, rows: np.ndarray, favourites: np.ndarray) -> np.ndarray:
+        """For each column, the last of the rows that favour it, as far as they leave it some room."""
+        rows = rows[::-1][np.argsort(favourites[rows[::-1]], kind="stable")]
+        wanted = np.bincount(favourites[rows], self.p[rows], len(self.q))
+        filled = np.cumsum(self.p[rows]) - (np.cumsum(wanted) - wanted)[favourites[rows]]
+        return rows[filled + self.p[rows] / 2 < self.q[favourites[rows]]]
+
+    def _among(self, rows: np.ndarray, p: np.ndarray, q: np.ndarray) -> _Search:
+        moved = None if self.moved is None else p.sum() - q[-1]
+        q = q * (p.sum() / q.sum()) if moved is None else q[: self.m]  # Sums over many rows are not quite exact.
+        return _Search(self.costs.of_rows(rows), p, q, moved, self.seed, Scope()).run()
+
+    def _favourites(self, part: _Search) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's cheapest column at the prices of a search among some rows, and by how much it leads the next."""
+        prices = part.basis.dual[part.n : -1]
+        real = prices[: self.m], np.zeros(self.m)
+        best = self.costs.cheapest(np.zeros(self.n), real, 2, self._rng)
+        totals = self.costs.at(np.arange(self.n).repeat(2), best.clip(0).ravel()).reshape(-1, 2) + prices[best]
+        totals = np.column_stack([np.where(best >= 0, totals, np.inf), np.full(self.n, np.inf)])
+        if self.moved is not None:
+            totals[:, 2] = prices[-1]
+        first, ranked = totals.argmin(1), np.sort(totals)
+        if np.isinf(ranked[self.p > 0, 0]).any():
+            raise InfeasibleError
+        favourites = np.where(first == 2, self.m, best[np.arange(self.n), first.clip(max=1)].clip(0))
+        return favourites, ranked[:, 1] - np.where(self.p > 0, ranked[:, 0], 0.0)
+
+    def _adopt(self, part: _Search, rows: np.ndarray, others: np.ndarray, favourites: np.ndarray) -> None:
+        """Take over the basis of a search among some rows, with the others hanging from their favourites."""
+        nodes = np.concatenate([rows, np.arange(self.n, len(self.basis.parent))])
+        self.basis.parent[nodes], self.basis.parent[others] = nodes[part.basis.parent], self.n + favourites
+        for own, found in zip(self.basis[1:], part.basis[1:], strict=True):
+            own[nodes] = found
+        self.basis.flow[others] = self.p[others]
+        self.penalty = part.penalty
+
+
+def _typical(gains: np.ndarray | csr_array) -> float:
+    """The size of the costs that a plan is likely to use, among which are the least of each row."""
+    sizes = abs(gains if isinstance(gains, np.ndarray) else gains.data).ravel()
+    sizes = sizes[(sizes > 0) & np.isfinite(sizes)]
+    rank = min(gains.shape[0], len(sizes) // 2)
+    return float(np.partition(sizes, rank)[rank]) if len(sizes) else 1.0
