@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -90,7 +90,9 @@ class Loss:
     `products` lists pairs (h1, h2) with gain(x, y) = sum of h1(x) * h2(y), or is None if no short list exists.
     """
 
-    def __init__(self, loss: str | Function, source: np.ndarray, target: np.ndarray, listed: bool) -> None:
+    def __init__(
+        self, loss: str | Function, source: np.ndarray, target: np.ndarray, listed: bool, near: Sequence[float] = (0, 0)
+    ) -> None:
         """`source` and `target` are sorted values that span each side's range; all of its values if `listed`."""
         self.name = "function" if callable(loss) else str(loss).lower()
         if not callable(loss) and self.name not in BUILT_IN:
@@ -98,7 +100,7 @@ class Loss:
         self._function = loss if callable(loss) else BUILT_IN[self.name]
         if self.name == "kl":
             _check_kl_domain(source, target)
-        self.maps = _standard(source), _standard(target)
+        self.maps, self._values = (_standard(source, near[0]), _standard(target, near[1])), (source, target, listed)
         self.origin = tuple(np.array([standard.origin]) for standard in self.maps)
         self.apart_maps = Apart(self, 0), Apart(self, 1)
         self.products: list[tuple[ValueMap, ValueMap]] | None = None
@@ -116,6 +118,10 @@ class Loss:
         else:
             self.scale = float(abs(table).max()) or 1.0
             self.products = _expand(table / self.scale, source, target) if listed else None
+
+    def about(self, near: Sequence[float]) -> Loss:
+        """The same loss with another origin, for tensors that are held with their zeros."""
+        return Loss(self.function, *self._values, near)
 
     @property
     def function(self) -> str | Function:
@@ -151,8 +157,8 @@ class Loss:
         return (self.apart(x, 0) + self.apart(y, 1) + self(*self.origin) - self(x, y)) / self.scale
 
 
-def _standard(values: np.ndarray) -> Affine:
-    origin = float(np.clip(0.0, values[0], values[-1]))
+def _standard(values: np.ndarray, near: float) -> Affine:
+    origin = float(np.clip(near, values[0], values[-1]))
     return Affine(origin, float(abs(values - origin).max()) or 1.0)
 
 

@@ -76,7 +76,8 @@ class Total:
         terms = list(self.problem.terms)
         for number, (term, summand) in enumerate(zip(self.problem.terms, self.summands, strict=True)):
             if isinstance(summand, TensorSummand):
-                terms[number] = comparison(summand.operands)
+                changed = comparison(summand.operands)
+                terms[number] = term if changed is summand.term else changed
             elif isinstance(term, PairCosts):
                 terms[number] = costs(term, self.problem.polytopes[term.name])
         if terms == self.problem.terms:

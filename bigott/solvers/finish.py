@@ -141,10 +141,8 @@ class ExactFinisher(Finisher):
             return _Look(self.total.costs({**plans, name: corner}, name)[1], 0.0, Vertex(lambda: corner, 0.0, 0.0))
         if self.total.never_negative and not value:
             return _Look(value, 0.0, Vertex(lambda: plans[name], 0.0, 0.0))
-        # A tame gain does not show where wild values would rather be.
-        wild = self._guide is not self.total and lead.dense_plans
         gain = None
-        if not (lead.filled and (wild or math.prod(polytope.shape) <= WHOLE)):
+        if not (lead.filled and lead.dense_plans):
             gain = self._guide.slope(plans, name, np.random.default_rng(0), sharp=True).gain
         vertex = cheapest_vertex(polytope, plans[name], costs, gain)
         return _Look(value, vertex.gap, vertex)
