@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -16,6 +17,13 @@ from bigott.plans.ragged import row_numbers
 from bigott.plans.sparse import SparsePlan
 
 F = np.float32
+
+
+class _Shifts(NamedTuple):
+    """Factors that stand for a term for each row plus one for each column."""
+
+    left: np.ndarray
+    right: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +44,19 @@ class Gain:
         identity = scipy.sparse.eye_array(matrix.shape[0], format="csr", dtype=F)
         return cls(matrix.shape, products=((identity, matrix.astype(F)),))
 
+    @classmethod
+    def of_shifts(cls, rows: np.ndarray, columns: np.ndarray) -> Gain:
+        """rows[i] + columns[k]."""
+        left, right = np.column_stack([rows, np.ones_like(rows)]), np.column_stack([np.ones_like(columns), columns])
+        return cls((len(rows), len(columns)), factors=(_Shifts(left, right),))
+
+    def without_shifts(self) -> tuple[Gain, np.ndarray, np.ndarray]:
+        """The rest of the gain, which may be sparse; and the terms for whole rows and for whole columns."""
+        rows, columns = np.zeros(self.shape[0]), np.zeros(self.shape[1])
+        for left, right in (pair for pair in self.factors if isinstance(pair, _Shifts)):
+            rows, columns = rows + left[:, 0], columns + left[0, 1] * right[:, 1]
+        return replace(self, factors=tuple(pair for pair in self.factors if not isinstance(pair, _Shifts))), rows, columns
+
     @property
     def sparse(self) -> bool:
         return self.dense is None and not self.factors
@@ -53,7 +74,7 @@ class Gain:
         if factor == 1:
             return self
         dense = None if self.dense is None else np.multiply(self.dense, F(factor), out=self.dense)
-        factors = tuple((left * F(factor), right) for left, right in self.factors)
+        factors = tuple(_times(pair, factor) for pair in self.factors)
         return Gain(self.shape, dense, factors, tuple((left * F(factor), right) for left, right in self.products))
 
     def inner(self, plan: Plan) -> float:
@@ -127,8 +148,12 @@ class Gain:
             row_means += left @ right.mean(1)
         block -= row_means[rows, None]
         column_means = block.mean(0)
-        shifts = np.column_stack([-row_means, -np.ones(n, F)]), np.column_stack([np.ones(m, F), column_means])
-        return merged + Gain(self.shape, factors=(shifts,)), float((block - column_means).std())
+        return merged + Gain.of_shifts(-row_means, -column_means), float((block - column_means).std())
+
+
+def _times(pair: tuple[np.ndarray, np.ndarray], factor: float) -> tuple[np.ndarray, np.ndarray]:
+    left = pair[0] * F(factor)
+    return pair._replace(left=left) if isinstance(pair, _Shifts) else (left, pair[1])
 
 
 def _add_product(matrix: np.ndarray, left: csr_array, right: csr_array) -> None:

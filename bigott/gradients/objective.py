@@ -82,8 +82,7 @@ class Objective:
             -sum(count * sums[axis].ravel() for axis, count in counts.items())
             for (sums,) in self.operands.contract(maps, factors, list(counts))
         )
-        left, right = np.column_stack([rows, np.ones_like(rows)]), np.column_stack([np.ones_like(columns), columns])
-        return Gain(plans[name].shape, factors=((left, right),))
+        return Gain.of_shifts(rows, columns)
 
     def chance(self) -> float:
         """The objective under plans that pair items at random; an estimate, if the loss is no sum of products."""
@@ -169,6 +168,8 @@ class Objective:
         return self._less(plans, gain.inner(plans[name]) / self.term.axes.count(name))
 
     def _estimate(self, plans: Mapping[str, Plan], rng: np.random.Generator) -> Value:
+        if self.term.blank:
+            return Value(self.apart(plans))
         carriers = [plans[name] for name in self.term.axes]
         count = min(max(self.operands.strategy.spare // (100 * len(carriers) + 200), 2**12), _DRAWS)
         if self.operands.strategy.filled:

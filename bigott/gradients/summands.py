@@ -69,6 +69,10 @@ class Summand(ABC):
     @abstractmethod
     def levels(self) -> Levels: ...
 
+    def heaviest(self, name: str) -> float:
+        """How many times the mean energy the heaviest of a plan's items has, where zeros cost nothing."""
+        return 1.0
+
 
 class TensorSummand(Summand):
     def __init__(self, operands: Operands) -> None:
@@ -88,6 +92,13 @@ class TensorSummand(Summand):
         floor = float(offsets @ offsets + (x_spread - y_spread) ** 2) if self.term.balanced else 0.0
         return Levels(2 * math.sqrt(x_squares * y_squares), floor, lambda: 2 * x_spread * y_spread)
 
+    def heaviest(self, name: str) -> float:
+        if name not in self.degrees or self.operands.strategy.filled or not self.structural or self.term.blank:
+            return 1.0
+        axes = list(self.operands.distinct_axes(name))
+        energies = (sum(squares[axis] for axis in axes) for _, squares in self.operands.item_sums)
+        return max(float(np.max(energy) / np.mean(energy)) for energy in energies)
+
     def _moments(self, side: int) -> tuple[np.ndarray, float]:
         """About the loss's origin: the mean of each feature, or of all cells; and the sum of their mean squares."""
         term, last = self.term, len(self.term.axes) - 1
@@ -106,8 +117,10 @@ class TensorSummand(Summand):
         strategy, plans = self.operands.strategy, {**plans, **self.term.fixed}
         sparse = all(isinstance(plans[free], SparsePlan) for free in self.term.free)
         route = ROUTES[(strategy.sharp if sharp and sparse else None) or strategy.soft]
-        gain = route(self.operands, plans, name, rng)
-        if not whole or self.term.polytopes[name].balanced:
+        gain = Gain(plans[name].shape) if self.term.blank else route(self.operands, plans, name, rng)
+        polytope = self.term.polytopes[name]
+        # In the finish, an unbalanced plan keeps its marginals.
+        if not whole or polytope.balanced or (sharp and polytope.share is None):
             return gain, self._objective.apart(plans)
         return gain + self._objective.margins(plans, name), self._objective.at_origin(plans)
 
@@ -137,7 +150,7 @@ class CostSummand(Summand):
 
     @property
     def chance(self) -> float:
-        return self._mean - min(self._least, 0.0)
+        return self._mean - self._least
 
     @cached_property
     def levels(self) -> Levels:
@@ -146,7 +159,8 @@ class CostSummand(Summand):
         sides = zip(self._polytope.sides, least, strict=True)
         floor = max(float(np.average(own, weights=side.weights)) for side, own in sides)
         size = self._span if self._dense else self._mean - floor
-        return Levels(size, floor if self._polytope.balanced else 0.0, lambda: self._mean - floor)
+        unavoidable = floor if self._polytope.balanced else self._least * (self._polytope.share or 1.0)
+        return Levels(size, unavoidable, lambda: self._mean - floor)
 
     def gain(self, plans: Plans, name: str, rng: np.random.Generator, sharp: bool, whole: bool) -> tuple[Gain, float]:
         if not self._dense:

@@ -15,6 +15,7 @@ from bigott.gradients.conditioning import recentred, tamed, tamed_costs
 from bigott.gradients.gain import Gain
 from bigott.gradients.objective import Value
 from bigott.gradients.operands import Operands
+from bigott.gradients.prices import RATE, Prices
 from bigott.gradients.strategy import Strategy
 from bigott.gradients.summands import ClassSummand, CostSummand, Plans, Summand, TensorSummand
 from bigott.plans.exact import ExactCosts
@@ -181,13 +182,18 @@ class Total:
                 penalty += weight * part.value
             else:
                 value, variance = value + weight * part.value, variance + (weight * part.standard_error) ** 2
-        return Score(value + penalty + self.divergence(plans), value, math.sqrt(variance))
+        return Score(value + penalty + self.penalty(plans, value + penalty), value, math.sqrt(variance))
 
-    def divergence(self, plans: Plans) -> float:
-        """What unbalanced plans pay for leaving their weights."""
-        if not self.problem.unbalanced:
-            return 0.0
-        return self.chance * sum(polytope.divergence(plans[name]) for name, polytope in self.problem.polytopes.items())
+    def penalty(self, plans: Plans, value: float) -> float:
+        """What unbalanced plans pay for leaving their weights, where the rest of the objective has this value."""
+        return self.prices.penalty(plans, value) if self.problem.unbalanced else 0.0
+
+    @cached_property
+    def prices(self) -> Prices:
+        tame, polytopes = self._given.tame, self.problem.polytopes
+        # A right pair of hubs costs more than the mean by as much as it has more entries.
+        hubs = {name: max(own.heaviest(name) for own in tame.summands) for name in polytopes if polytopes[name].adaptive}
+        return Prices(polytopes, self.chance, self.floor, {name: RATE * weight for name, weight in hubs.items()})
 
 
 def _quick_value(summand: Summand, plans: Plans, rng: np.random.Generator, sharp: bool) -> float:

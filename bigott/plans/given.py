@@ -21,7 +21,8 @@ from bigott.plans.polytope import Polytope
 from bigott.plans.rounding import check_feasible
 from bigott.plans.sparse import SparsePlan
 
-DEFAULT_STIFFNESS = 0.01
+_LEAST_STIFFNESS = 0.01
+"""The price of `unbalanced=True` where the fit is perfect."""
 
 
 def make_polytope(
@@ -46,7 +47,7 @@ def make_polytope(
         total = len(items) if mass is not None and weights is None else min(len(source), len(target))
         sides.append(_weighted(items, given, total, f"{side} weights of plan {name!r}"))
     share, stiffness = _share(mass, name), _stiffness(unbalanced, name)
-    polytope = Polytope(name, sides[0], sides[1], share=share, stiffness=stiffness, seed=seed)
+    polytope = Polytope(name, sides[0], sides[1], share=share, stiffness=stiffness, adaptive=unbalanced is True, seed=seed)
     if polytope.share is not None and polytope.stiffness is not None:
         raise ProblemError(f"Plan {name!r} can be partial (`mass`) or `unbalanced`, but not both.")
     listed = [pairs for pairs in (_pairs(forbidden, polytope, "forbidden"), *barred) if pairs is not None]
@@ -68,7 +69,7 @@ def _share(mass: Any, name: str) -> float | None:
 def _stiffness(given: Any, name: str) -> tuple[float, float] | None:
     if given is None or given is False:
         return None
-    pair = given if isinstance(given, tuple | list) else [DEFAULT_STIFFNESS if given is True else given] * 2
+    pair = given if isinstance(given, tuple | list) else [_LEAST_STIFFNESS if given is True else given] * 2
     if len(pair) != 2 or not all(isinstance(price, Real) and float(price) >= 0 for price in pair):
         raise ProblemError(
             f"`unbalanced` for plan {name!r} must be True, a number from 0 up, or a pair: not {given!r}."

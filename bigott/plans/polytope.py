@@ -35,6 +35,8 @@ class Polytope:
     """For an unbalanced plan: the price of each marginal's KL divergence from its weights."""
     scale: float | None = None
     """What stands for a mass of 1, where that is not the sum of the weights."""
+    adaptive: bool = False
+    """Whether the stiffness is only the least price, which grows with the misfit."""
     seed: int = 0
     """Decides between plans that are equally good."""
 

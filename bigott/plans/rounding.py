@@ -52,6 +52,8 @@ def _no_plan(polytope: Polytope, side: int, position: int) -> ProblemError:
 
 def check_feasible(polytope: Polytope) -> None:
     """Refuse forbidden pairs that leave no plan."""
+    if polytope.share is not None and min(map(np.sum, polytope.free)) < polytope.moved - DUST * polytope.mass:
+        raise _no_plan(polytope, 0, 0)
     if polytope.stiffness is None:
         any_plan(polytope)
         return
@@ -74,7 +76,7 @@ def completed(polytope: Polytope, entries: Entries, marginals: Polytope | None =
     entries, marginals = _without_dust(polytope, entries), marginals or polytope
     if marginals.balanced:
         sums = (np.bincount(side, entries[2], length) for side, length in zip(entries, polytope.shape, strict=False))
-        rest = _paired_off(polytope, *map(remainder, marginals.free, sums))
+        rest = _without_dust(polytope, _paired_off(polytope, *map(remainder, marginals.free, sums)))
         rows, columns, mass = (np.concatenate(parts) for parts in zip(entries, rest, strict=True))
         if polytope.forbidden is None or not entries_at(polytope.forbidden, rows, columns).any():
             return marginals.plan(from_entries(rows, columns, mass, polytope.shape))

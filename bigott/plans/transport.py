@@ -91,7 +91,7 @@ class _Search:
         return tie_generator(self.seed)
 
     def run(self) -> _Search:
-        if self.scope.among is None and self.n > _TALL * max(self.m, _TALL):
+        if self.scope.among is None and np.count_nonzero(self.p) > _TALL * max(self.m, _TALL):
             with suppress(InfeasibleError):
                 self._start_from_closest_calls()
         elif self.scope.start is not None:
@@ -170,14 +170,14 @@ class _Search:
         A sample of the rows gives rough prices. Rows with a clear favourite at those take it, and share out the rest.
         """
         rows = self.orders[0][self.p[self.orders[0]] > 0]
-        sample = rows[: self.n // 4]
+        sample = rows[: len(rows) // 4]
         part = self._among(sample, self.p[sample] * (self.p.sum() / self.p[sample].sum()), self.q)
         (favourites, leads), clear = self._favourites(part), rows
         # A sample misjudges each column's mass by about the root of its number of rows.
-        count = min(int(4 * math.sqrt(self.n * self.m)), self.n // 4)
+        count = min(int(4 * math.sqrt(len(rows) * self.m)), len(rows) // 4)
         while True:
             clear = self._fitting(clear[np.argsort(leads[clear], kind="stable")][count:], favourites)
-            if len(clear) < self.n // 4:
+            if len(clear) < len(rows) // 4:
                 return
             doubtful, chosen = np.setdiff1d(rows, clear, assume_unique=True), favourites[clear]
             part = self._among(doubtful, self.p[doubtful], self.q - np.bincount(chosen, self.p[clear], len(self.q)))

@@ -23,6 +23,7 @@ from bigott.problem.costs import cost_items, cost_matrix
 from bigott.problem.posed import FEATURES, Classes, Comparison, PairCosts, Problem, fitted_loss
 from bigott.problem.terms import AnyTerm, ClassPenalty, Cost, Term
 from bigott.tensors.dense import DenseTensor
+from bigott.tensors.memory import ZeroTensor
 
 SIDES = "source", "target"
 
@@ -82,7 +83,8 @@ def _check_not_blank(terms: Sequence[AnyTerm]) -> None:
 def _checked(term: Term) -> Term:
     axes = checked_axes(term.source, term.target, term.axes)
     if len(axes) > 1:
-        return replace(term, axes=axes)
+        source, target = (side if side.chunk_sizes else ZeroTensor(side) for side in (term.source, term.target))
+        return replace(term, source=source, target=target, axes=axes)
     source, target = (DenseTensor(side.to_dense()[:, None], [side.ids(0), None]) for side in (term.source, term.target))
     return replace(term, source=source, target=target, axes=axes + FEATURES)
 

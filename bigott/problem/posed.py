@@ -50,6 +50,11 @@ class Comparison:
     def linear(self) -> bool:
         return sum(map(self.axes.count, self.free)) <= 1
 
+    @cached_property
+    def blank(self) -> bool:
+        """Whether a side is all 0, so that no pair gains anything."""
+        return not (self.source.nnz and self.target.nnz)
+
     @property
     def balanced(self) -> bool:
         return all(polytope.balanced for polytope in self.polytopes.values())

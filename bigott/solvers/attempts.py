@@ -17,6 +17,8 @@ from bigott.solvers.signatures import Signatures
 
 _NOISE = 0.05
 """Enough to tell symmetric items apart, and too little to outweigh their signatures."""
+_FAINT = 1e-4
+"""Enough to outweigh rounding, which would favour items that have the same place on both sides."""
 _MOST_ATTEMPTS = 32
 
 
@@ -43,6 +45,8 @@ class Attempt(NamedTuple):
     """Unbalanced plans start this stiff, because the cheapest way for soft plans to agree is to keep one pair."""
     tame: bool = True
     """Whether wild values are tamed while exploring."""
+    held: bool = False
+    """Whether unbalanced plans keep to their weights until their pairs are found, and are loosened only then."""
 
 
 def plan_attempts(
@@ -53,30 +57,43 @@ def plan_attempts(
     direct &= all(strategy.soft in EXACT for strategy in strategies)
     if not problem.free or (problem.linear and direct):
         return [Attempt(0.0, 0.0, explore=False, tame=not polishing)]
-    relative = options.epsilon is None and not problem.unbalanced
-    # Known pairs break symmetries by themselves, and noise would grow into rivals of what they imply.
-    noise = _NOISE * all(polytope.known is None for polytope in problem.polytopes.values())
-    # A sampled gain sees a pair only as often as the plan draws it, so it needs a sharper start.
-    trust = 1.4 if total.lead.soft == "sampled" and not total.lead.filled else 1.0
-    attempts = [Attempt(trust, noise, relative=relative) if options.informed else Attempt(0.0, 0.0, relative=relative)]
-    if direct and total.lead.dense_plans and total.lead.filled:
-        attempts += [Attempt(0.0, _NOISE), Attempt(0.0, 0.0, explore=False)]
-    if problem.unbalanced:
-        attempts += [Attempt(trust, _NOISE, relative=False, stiffness=0.01) for trust in (1.0, 0.0)]
+    first = _first_attempt(total, options, polishing)
+    needed, further = [first], []
     # The relative rule sees neither costs nor penalties, so the true gradient gets a try of its own.
-    unseen = not all(own.guides or isinstance(own, TensorSummand) for own in total.summands)
-    needed = 1
-    if relative and (unseen or not all(term.balanced for term in problem.comparisons)) and not total.lead.filled:
-        attempts.insert(1, attempts[0]._replace(relative=False))
-        needed += unseen
+    if first.relative and not total.lead.filled:
+        if not all(own.guides or isinstance(own, TensorSummand) for own in total.summands):
+            needed.append(first._replace(relative=False))
+        elif any(polytope.share is not None for polytope in problem.polytopes.values()):
+            further.append(first._replace(relative=False))
     # What looks wild may be the signal, above a floor of noise.
     if total.tame is not total.centred and not problem.linear:
-        attempts.insert(needed, attempts[0]._replace(tame=False))
-        needed += 1
-    count = (
-        max(needed, _affordable(total, len(attempts), signatures)) if options.restarts is None else 1 + options.restarts
-    )
-    return (attempts + [Attempt(0.5 * (number % 2), 2.0, relative=relative) for number in range(count)])[:count]
+        needed.append(first._replace(tame=False))
+    if direct and total.lead.dense_plans and total.lead.filled:
+        further += [Attempt(0.0, _NOISE), Attempt(0.0, 0.0, explore=False)]
+    # A price that follows the fit is stiff while plans are soft, so held plans miss nothing.
+    if problem.unbalanced and not (first.held and any(own.adaptive for own in problem.polytopes.values())):
+        further += [first._replace(relative=False, held=False)] * first.held
+        further += [Attempt(trust, _NOISE, relative=False, stiffness=0.01) for trust in (1.0, 0.0)]
+    attempts = needed + further
+    if options.restarts is None:
+        count = max(len(needed), _affordable(total, len(attempts), signatures))
+    else:
+        count = 1 + options.restarts
+    return (attempts + [first._replace(trust=0.5 * (number % 2), noise=2.0) for number in range(count)])[:count]
+
+
+def _first_attempt(total: Total, options: Options, polishing: bool) -> Attempt:
+    problem, lead = total.problem, total.lead
+    # The price of a marginal needs the true gradient, under which the hubs of sparse tensors decide everything.
+    held = problem.unbalanced and polishing and options.epsilon is None and not (problem.linear or lead.filled)
+    relative = options.epsilon is None and (held or not problem.unbalanced)
+    if not options.informed:
+        return Attempt(0.0, 0.0, relative=relative, held=held)
+    # Known pairs break symmetries by themselves, and more noise would grow into rivals of what they imply.
+    noise = _NOISE if all(polytope.known is None for polytope in problem.polytopes.values()) else _FAINT
+    # A sampled gain sees a pair only as often as the plan draws it, so it needs a sharper start.
+    trust = 1.4 if lead.soft == "sampled" and not lead.filled else 1.0
+    return Attempt(trust, noise, relative=relative, held=held)
 
 
 def _affordable(total: Total, planned: int, signatures: Callable[[], Mapping[str, Signatures]]) -> int:

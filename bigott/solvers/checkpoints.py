@@ -111,6 +111,7 @@ def _digests(problem: Problem, options: Options, wishes: Wishes) -> dict[str, st
     terms = [_traits(term) if isinstance(term, Comparison) else _fields(term) for term in problem.terms]
     polytopes = [
         [*(side.weights for side in own.sides), own.known, own.forbidden, own.share, own.stiffness]
+        + ["adaptive"] * own.adaptive
         for own in problem.polytopes.values()
     ]
     parts = {

@@ -17,8 +17,9 @@ from bigott.result import Record, Result
 from bigott.solvers.attempts import Attempt, Options, plan_attempts
 from bigott.solvers.candidates import start_sparse, step_sparse
 from bigott.solvers.finish import ExactFinisher, Finisher, QuickFinisher, resolved
+from bigott.solvers.loosening import loosen
 from bigott.solvers.mirror import Rule, start_dense, step_dense
-from bigott.solvers.signatures import Energies, Signatures, describe
+from bigott.solvers.signatures import Signatures, describe
 from bigott.solvers.state import Candidates, Logits, Move, State, Track
 from bigott.solvers.stopping import Patience
 from bigott.solvers.vertex import nearest_vertex
@@ -40,8 +41,6 @@ class Solver:
         # The first step of the finish reaches a vertex by itself, if it has an exact gain for plans on the host.
         whole = all(polytope.share is None for polytope in self.problem.polytopes.values())
         self._snapping = options.finish and not (self._finishing and self._exact and whole and not total.lead.gpu)
-        noisy = total.lead.soft == "sampled" and not self._finishing
-        self._patience = Patience.of(options, self.problem, self._exact, noisy)
         self._carried = candidates_carried(max([2, *(len(term.axes) for term in self.problem.comparisons)]))
         self._finishers: dict[tuple[str, Total], Finisher] = {}
 
@@ -83,7 +82,7 @@ class Solver:
         return total.never_negative and abs(state.best_score.loss - lead.floor) <= _NEGLIGIBLE * lead.size
 
     def step(self, state: State) -> State:
-        phases = {"start": self._start, "explore": self._explore, "judge": self._judge}
+        phases = {"start": self._start, "explore": self._explore, "loosen": self._loosen, "judge": self._judge}
         return phases.get(state.phase, self._finish)(state)
 
     def _lead(self, state: State) -> Total:
@@ -102,6 +101,10 @@ class Solver:
     @cached_property
     def _attempts(self) -> list[Attempt]:
         return plan_attempts(self.total, self.options, self._polishing, lambda: self._signatures)
+
+    def _patience_of(self, attempt: Attempt) -> Patience:
+        noisy = self.total.lead.soft == "sampled" and not self._finishing
+        return Patience.of(self.options, self.problem.unbalanced and not attempt.held, self._exact, noisy)
 
     def _each_free(self, change: Callable[[Polytope, Plan], Plan], plans: Mapping[str, Plan]) -> dict[str, Plan]:
         return {**plans, **{name: change(self.problem.polytopes[name], plans[name]) for name in self.problem.free}}
@@ -133,60 +136,79 @@ class Solver:
 
     def _explore(self, state: State) -> State:
         plans, tracks, sharpness = dict(state.plans), dict(state.tracks), []
-        stiffer = self._stiffening(state)
+        attempt, lead, cooling = self._attempts[state.attempt], self._lead(state), self._cooling(state)
         for number, name in enumerate(self.problem.free):
-            energies = self._signatures[name].energies if self._attempts[state.attempt].relative else None
-            slope = self._lead(state).slope(plans, name, self._rng(state, number), guide=energies is not None)
-            penalty = self.total.divergence(plans)
-            plans[name], tracks[name], gained, sharp = self._mirror(
-                name, plans[name], tracks[name], slope, energies, stiffer
-            )
-            value = slope.value(gained) + penalty
+            energies = self._signatures[name].energies if attempt.relative else None
+            slope = lead.slope(plans, name, self._rng(state, number), guide=energies is not None)
+            before, rule = dict(plans), self._rule(state, name, slope, cooling)._replace(energies=energies)
+            plans[name], tracks[name], gained, sharp = self._mirror(state, name, slope, rule)
+            value = slope.value(gained)
+            value += lead.penalty(before, value)
             sharpness.append(sharp)
         sizes = [self.problem.polytopes[name].mass for name in self.problem.free]
         record = Record(
             state.attempt, "explore", self.total.lead.soft, value, float(np.average(sharpness, weights=sizes))
         )
         state = replace(state, steps=state.steps + 1, plans=plans, tracks=tracks, history=(*state.history, record))
-        settled = stiffer == 1 and self._patience.explored(state.history[-state.steps :])
-        if not settled and state.steps < self._patience.explore_steps:
+        patience = self._patience_of(attempt)
+        settled = cooling == 1 and patience.explored(state.history[-state.steps :])
+        if not settled and state.steps < patience.explore_steps:
             return state
         if self._snapping:
             plans = self._each_free(nearest_vertex, plans)
         phase = "finish" if self._finishing else "judge"
         return replace(state, phase=phase, steps=0, plans=plans, tracks={}, settled=settled)
 
-    def _stiffening(self, state: State) -> float:
+    def _cooling(self, state: State) -> float:
         """The factor on the price of unbalanced marginals, which falls to 1."""
         prices = [price for own in self.problem.polytopes.values() for price in own.stiffness or () if price > 0]
-        start = 0.0 if self.problem.linear else self._attempts[state.attempt].stiffness
+        attempt = self._attempts[state.attempt]
+        start = 0.0 if self.problem.linear or attempt.held else attempt.stiffness
         return max(1.0, start * 0.7**state.steps / min(prices, default=1.0))
 
-    def _mirror(self, name: str, plan: Plan, track: Track, slope: Slope, energies: Energies, stiffer: float) -> Move:
-        polytope, epsilon = self.problem.polytopes[name], self.options.epsilon
+    def _rule(self, state: State, name: str, slope: Slope, cooling: float) -> Rule:
+        polytope, epsilon, lead = self.problem.polytopes[name], self.options.epsilon, self._lead(state)
+        if epsilon is None and polytope.stiffness is None:
+            return Rule()
+        price = lead.chance / (slope.unit * polytope.mass)
+        loss = state.history[-1].value if state.steps else lead.floor + lead.chance
+        factor = max(cooling, lead.prices.factor(name, state.plans, loss))
+        return Rule(price=price * factor, fixed=epsilon and 1 / (epsilon * price))
+
+    def _mirror(self, state: State, name: str, slope: Slope, rule: Rule) -> Move:
+        polytope, plan, track = self.problem.polytopes[name], state.plans[name], state.tracks[name]
         if isinstance(track, Candidates):
-            return step_sparse(polytope, plan, track, slope.gain, energies, self._carried)
+            return step_sparse(polytope, plan, track, slope.gain, rule.energies, self._carried)
         assert isinstance(track, Logits)
-        rule = Rule(energies=energies)
-        if epsilon is not None or polytope.stiffness is not None:
-            price = self.total.chance / (slope.unit * polytope.mass)
-            rule = rule._replace(price=price * stiffer, fixed=epsilon and 1 / (epsilon * price))
+        if self._attempts[state.attempt].held and polytope.stiffness is not None:
+            polytope = polytope.at(*polytope.free)
         return step_dense(polytope, plan, track, slope.gain, rule)
 
     def _finish(self, state: State) -> State:
         """A step of the phase "finish", in float32, or of the phase "polish", in float64."""
         plans, tracks, quick = dict(state.plans), dict(state.tracks), state.phase == "finish"
-        snapped = self._snapping and self._attempts[state.attempt].explore
+        attempt = self._attempts[state.attempt]
+        snapped, patience = self._snapping and attempt.explore, self._patience_of(attempt)
         value, moving = self._finisher(state).step(plans, tracks, fresh=quick and state.steps == 0 and not snapped)
-        record = Record(state.attempt, "finish", str(self.total.lead.sharp), value + self.total.divergence(plans), 1.0)
-        comparable = state.steps > 1 and (not quick or self._lead(state) is self.total.centred)
-        if comparable and self._patience.hopeless(state.history[-1], record, state.best_score.loss):
+        record = self._finish_record(state, value + self.total.penalty(plans, value))
+        comparable = state.steps > 1 and not attempt.held and (not quick or self._lead(state) is self.total.centred)
+        if comparable and patience.hopeless(state.history[-1], record, state.best_score.loss):
             return self._next_attempt(replace(state, history=(*state.history, record)))
         state = replace(state, plans=plans, tracks=tracks, settled=not moving, history=(*state.history, record))
-        if moving and state.steps + 1 < self._patience.finish_steps:
+        if moving and state.steps + 1 < patience.finish_steps:
             return replace(state, steps=state.steps + 1)
         polish = quick and self._polishing and self._blurred(self._lead(state), value)
-        return replace(state, phase="polish" if polish else "judge", steps=0, tracks={})
+        return replace(state, phase="polish" if polish else "loosen" if attempt.held else "judge", steps=0, tracks={})
+
+    def _finish_record(self, state: State, loss: float) -> Record:
+        return Record(state.attempt, "finish", str(self.total.lead.sharp), loss, 1.0)
+
+    def _loosen(self, state: State) -> State:
+        plans = dict(state.plans)
+        loss, moving = loosen(self.total.centred, plans)
+        going = moving and state.steps + 1 < self._patience_of(self._attempts[state.attempt]).finish_steps
+        state = replace(state, plans=plans, history=(*state.history, self._finish_record(state, loss)))
+        return replace(state, phase="loosen" if going else "judge", steps=state.steps + 1, settled=not moving)
 
     def _blurred(self, lead: Total, value: float) -> bool:
         """Whether the quick finish may have missed what the true objective would show."""

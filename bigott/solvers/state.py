@@ -56,7 +56,7 @@ _UNSCORED = Score(math.inf, math.inf)
 class State:
     attempt: int = 0
     phase: str = "start"
-    """One attempt goes through "start", "explore", "finish", if need be "polish", and "judge"."""
+    """One attempt goes through "start", "explore", "finish", if need be "polish" and "loosen", and "judge"."""
     steps: int = 0
     """Steps taken in this phase."""
     plans: dict[str, Plan] = field(default_factory=dict)

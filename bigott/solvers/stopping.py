@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bigott.problem.posed import Problem
 from bigott.result import Record
 from bigott.solvers.attempts import Options
 
@@ -24,11 +23,11 @@ class Patience(NamedTuple):
     """The sharpness at which a plan is as good as a vertex."""
 
     @classmethod
-    def of(cls, options: Options, problem: Problem, exact: bool, noisy: bool) -> Patience:
+    def of(cls, options: Options, unbalanced: bool, exact: bool, noisy: bool) -> Patience:
         """`noisy` says that gains come from samples, and that no finish will mend what they leave."""
         if options.epsilon is not None:
             return cls(options.max_iterations or 1000, 100, 1e-5, True, exact)
-        if problem.unbalanced:
+        if unbalanced:
             return cls(options.max_iterations or 200, 100, 1e-4 if exact else 0.01, exact, exact)
         return cls(60, 100, 0.01, False, exact, 0.98 if noisy else 0.9)
 

@@ -45,7 +45,7 @@ class Vertex(NamedTuple):
 
 def best_vertex(polytope: Polytope, plan: Plan, gain: Gain, basis: Basis | None, room: bool) -> Vertex:
     """`room` says that the gain may be made dense."""
-    if math.prod(polytope.shape) > WHOLE and (gain.sparse or not room):
+    if math.prod(polytope.shape) > WHOLE and (gain.without_shifts()[0].sparse or not room):
         return _on_candidates(polytope, plan, gain, basis)
     matrix = gain.to_dense()
     gained, own = Gain(gain.shape, matrix).inner(plan), _own(plan)
@@ -80,7 +80,7 @@ def nearest_vertex(polytope: Polytope, plan: Plan) -> Plan:
     gain = polytope.free_part(plan.heaviest(_WIDTH))
     p, q = polytope.free
     gain = with_values(gain, gain.data / np.maximum(np.minimum(p[row_numbers(gain)], q[gain.indices]), 1e-30))
-    arcs = _bordered(polytope, gain, np.full(len(p), 4.0), 4.0)
+    arcs = _bordered(polytope, gain, np.full(len(p), 4.0), np.full(len(q), 4.0))
     return _plan_at(polytope, _solved(polytope, arcs, None, _ROUNDING)[0])
 
 
@@ -118,15 +118,15 @@ def _solved(polytope: Polytope, gain: csr_array, basis: Basis | None, tolerance:
     return basis, float(basis.dual[: len(p)] @ p + basis.dual[len(p) : -1] @ q)
 
 
-def _bordered(polytope: Polytope, arcs: csr_array, last_column: np.ndarray, last_row: float) -> csr_array:
+def _bordered(polytope: Polytope, arcs: csr_array, last_column: np.ndarray, last_row: np.ndarray) -> csr_array:
     """A partial plan gets one more row and one more column, which take the mass that does not move."""
     if polytope.share is None:
         return arcs
-    border = csr_array(last_column[:, None]), csr_array(np.full((1, arcs.shape[1]), last_row))
+    border = csr_array(last_column[:, None]), csr_array(last_row[None])
     return scipy.sparse.block_array([[arcs, border[0]], [border[1], None]], format="csr")
 
 
-def _unmoved_gain(polytope: Polytope, plan: Plan, last_column: np.ndarray, last_row: np.ndarray | float) -> float:
+def _unmoved_gain(polytope: Polytope, plan: Plan, last_column: np.ndarray, last_row: np.ndarray) -> float:
     if polytope.share is None:
         return 0.0
     rows, columns = (given.weights - own.weights for given, own in zip(polytope.sides, plan.sides, strict=True))
@@ -135,8 +135,8 @@ def _unmoved_gain(polytope: Polytope, plan: Plan, last_column: np.ndarray, last_
 
 def _on_candidates(polytope: Polytope, plan: Plan, gain: Gain, basis: Basis | None) -> Vertex:
     n, m = polytope.shape
-    own = _own(plan)
-    listed, prices = with_values(own, np.ones(own.nnz)), np.zeros(m)
+    own, (gain, row_gains, column_gains) = _own(plan), gain.without_shifts()
+    listed, prices = with_values(own, np.ones(own.nnz)), -column_gains
     if basis is not None:
         first = n + (polytope.share is not None)
         rows, columns, _ = basis.pairs(first)
@@ -148,7 +148,7 @@ def _on_candidates(polytope: Polytope, plan: Plan, gain: Gain, basis: Basis | No
     best = gain.select(_ranking(polytope, prices), _WIDTH, with_values(listed, np.full(listed.nnz, -np.inf, F)))
     rows = row_numbers(listed)
     mass = entries_at(own, rows, listed.indices)
-    gained = float(best.listed @ mass)
+    gained = float((best.listed + row_gains[rows] + column_gains[listed.indices]) @ mass)
     span = float(max(abs(best.evidence).max(), abs(best.listed).max(initial=0))) or 1.0
     # A pair that is not listed gains at least the row's floor, which is what the root stands for.
     own_gains = best.listed - best.floor[rows] + (_INERTIA * span / mass.max(initial=1e-30)) * mass
@@ -156,9 +156,11 @@ def _on_candidates(polytope: Polytope, plan: Plan, gain: Gain, basis: Basis | No
     arcs = arcs + with_values(listed, np.where(listed.data > 0, own_gains, 0))
     if polytope.known is not None:
         mass = mass - entries_at(polytope.known, rows, listed.indices)
-    # Mass that stays must gain more than the root offers, or more than the plan's share would move.
-    lift = 0.0 if polytope.share is None else 2 * (span + float(abs(best.floor).max()))
-    tolerance = _ROUNDING * (span + lift)
-    moved, attained = _solved(polytope, _bordered(polytope, arcs, lift - best.floor, lift), basis, tolerance)
-    current = float(own_gains @ mass) + _unmoved_gain(polytope, plan, lift - best.floor, lift)
+    # Mass that stays forgoes what its whole row or column gains. It must still gain more than the root offers, or more
+    # than the plan's share would move.
+    row_gains = row_gains + best.floor
+    lift = 0.0 if polytope.share is None else 2 * (span + float(abs(row_gains).max() + abs(column_gains).max()))
+    staying = lift - row_gains, lift - column_gains
+    moved, attained = _solved(polytope, _bordered(polytope, arcs, *staying), basis, _ROUNDING * (span + lift))
+    current = float(own_gains @ mass) + _unmoved_gain(polytope, plan, *staying)
     return Vertex(partial(_plan_at, polytope, moved), gained, attained - current, moved)

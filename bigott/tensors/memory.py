@@ -55,3 +55,12 @@ class SparseTensor(Tensor):
 
     def ids(self, axis: int) -> np.ndarray | None:
         return self._ids[axis] if self._ids else None
+
+
+class ZeroTensor(SparseTensor):
+    """Stands for a tensor without entries. It has one empty chunk, so that every pass gives a result."""
+
+    def __init__(self, like: Tensor) -> None:
+        empty = Chunk(np.empty((like.order, 0), np.int32), np.empty(0, np.float32))
+        super().__init__(empty, like.shape, ids=[like.ids(axis) for axis in range(like.order)])
+        self._chunks = [empty]

@@ -1,0 +1,51 @@
+"""Mirror steps that keep a sparse plan's pairs, and move its mass between them at the price of its marginals."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from bigott.gradients.total import Total
+from bigott.plans.base import Plan
+from bigott.plans.ragged import row_numbers, with_values
+
+_SWEEPS = 30
+_TOLERANCE = 1e-4
+_LOWEST_LOGIT = -600.0
+
+
+def loosen(total: Total, plans: dict[str, Plan]) -> tuple[float, bool]:
+    """Step each unbalanced plan in the dict. Returns the objective with its penalty, and whether it is still falling."""
+    names = [name for name in total.problem.free if total.problem.polytopes[name].stiffness is not None]
+    first = loss = _loss(total, plans, names[0])
+    for name in names:
+        moved = {**plans, name: _step(total, plans, name, loss)}
+        if (reached := _loss(total, moved, name)) < loss:
+            plans[name], loss = moved[name], reached
+    return loss, first - loss > _TOLERANCE * abs(first)
+
+
+def _loss(total: Total, plans: Mapping[str, Plan], name: str) -> float:
+    value = total.costs(plans, name)[1]
+    return value + total.penalty(plans, value)
+
+
+def _step(total: Total, plans: Mapping[str, Plan], name: str, loss: float) -> Plan:
+    polytope = total.problem.polytopes[name]
+    free = polytope.free_part(plans[name].to_sparse())
+    if not free.nnz:
+        return plans[name]
+    ends = row_numbers(free), free.indices
+    price = total.chance * total.prices.factor(name, plans, loss) / polytope.mass
+    # Leaving the last plan costs as much as leaving the weights, which takes each step most of the way.
+    inertia = max([own for own in polytope.stiffness or () if 0 < own < math.inf], default=1.0)
+    logits = np.log(free.data) - total.costs(plans, name)[0].at(*ends) / (inertia * price)
+    kernel, scalings = np.exp(np.maximum(logits - logits.max(), _LOWEST_LOGIT)), [np.ones(free.nnz)] * 2
+    # The side that is held goes last, so that it is met exactly.
+    for side in ((1, 0) if polytope.loose(1) else (0, 1)) * _SWEEPS:
+        sums = np.maximum(np.bincount(ends[side], kernel * scalings[1 - side], polytope.shape[side]), 1e-300)
+        scalings[side] = (polytope.marginal(side, np.log(sums), 1 / inertia) / sums)[ends[side]]
+    free = with_values(free, kernel * scalings[0] * scalings[1])
+    return polytope.at(free.sum(1), free.sum(0)).plan(free)
