@@ -19,13 +19,14 @@ from bigott.api.running import Runtime, checked_count
 from bigott.errors import ConvergenceWarning, EstimateWarning, ProblemError
 from bigott.execution.progress import progress_bar
 from bigott.gradients.choice import Wishes
+from bigott.gradients.strategy import Strategy
 from bigott.gradients.total import Total
 from bigott.losses import Function
 from bigott.plans.given import given_plan
 from bigott.problem.checks import by_plan, make_problem
 from bigott.problem.posed import Problem
 from bigott.result import Result
-from bigott.solvers.attempts import Options
+from bigott.solvers.attempts import Options, can_hold
 from bigott.solvers.driver import Callback, Solver
 from bigott.solvers.state import State
 from bigott.storage.overlap import paths_in
@@ -113,8 +114,7 @@ def align(
     pairs = {"known": known, "forbidden": forbidden, "fixed": fixed}
     problem = make_problem(terms, seed=seed, weights=weights, mass=mass, unbalanced=unbalanced, **pairs)
     options = _options(problem, seed, init, epsilon, finish, restarts, max_iterations)
-    wishes = _wishes(problem, Wishes(gradient, plans, rank, samples), epsilon)
-    strategies = runtime.strategies(problem, wishes, device)
+    wishes, strategies = _planned(runtime, problem, Wishes(gradient, plans, rank, samples), options, device)
     state = saver.resume(problem, options, wishes, runtime.resources.budget) if saver else State()
     with ExitStack() as stack:
         passes = stack.enter_context(runtime.passes([side for term in problem.comparisons for side in term.sides]))
@@ -188,18 +188,26 @@ def explain(
     runtime = Runtime.of(memory, client)
     terms = terms_of(source, target, axes, loss, features, costs, runtime.resources.budget, constraints.get("fixed"))
     problem = make_problem(terms, **constraints)
-    wishes = _wishes(problem, Wishes(gradient, plans, rank, samples), epsilon)
-    return Explanation(problem, runtime.strategies(problem, wishes, device), runtime.resources)
+    _, strategies = _planned(runtime, problem, Wishes(gradient, plans, rank, samples), Options(epsilon=epsilon), device)
+    return Explanation(problem, strategies, runtime.resources)
 
 
-def _wishes(problem: Problem, wishes: Wishes, epsilon: float | None) -> Wishes:
-    if epsilon is None and not problem.unbalanced:
-        return wishes
+def _planned(
+    runtime: Runtime, problem: Problem, wishes: Wishes, options: Options, device: str
+) -> tuple[Wishes, list[Strategy]]:
+    """The strategies, and the wishes that they came from. A fixed step or a price on marginals needs dense plans."""
+    if options.epsilon is None and not problem.unbalanced:
+        return wishes, runtime.strategies(problem, wishes, device)
+    if options.epsilon is None:
+        strategies = runtime.strategies(problem, wishes, device)
+        if not strategies[0].dense_plans and can_hold(problem, strategies, options):
+            return wishes, strategies
     if wishes.plans == "sparse":
         raise ProblemError(
-            "`epsilon` and `unbalanced` need dense plans. For sparse ones that overlap in part, use `mass`."
+            "`epsilon` and `unbalanced` need dense plans here. For sparse ones that overlap in part, use `mass`."
         )
-    return Wishes(wishes.gradient, "dense", wishes.rank, wishes.samples)
+    wishes = replace(wishes, plans="dense")
+    return wishes, runtime.strategies(problem, wishes, device)
 
 
 def _options(

@@ -94,10 +94,15 @@ class Polytope:
         )
         return Polytope(self.name, source, target, self.known, self.forbidden, scale=self.mass, seed=self.seed)
 
+    @cached_property
+    def held(self) -> Polytope:
+        """The same set, where an unbalanced plan keeps to its weights."""
+        return self if self.stiffness is None else replace(self, stiffness=None, adaptive=False)
+
     def around(self, plan: Plan) -> Polytope:
         """The balanced plans within this set whose marginals are those of `plan`, or as near as is allowed."""
-        if self.balanced:
-            return self
+        if self.balanced or (self.share is None and plan.source is self.source):
+            return self.held
         plain = self.known is None and self.forbidden is None
         free = plan.matrix if plain else self.free_part(plan.to_sparse())
         sums = [on_host(free.sum(axis, dtype=float)) for axis in (1, 0)]

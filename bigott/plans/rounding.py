@@ -16,7 +16,7 @@ from bigott.plans.items import Items
 from bigott.plans.polytope import DUST, Polytope, remainder
 from bigott.plans.ragged import entries_at, from_entries, row_numbers, with_values
 from bigott.plans.sparse import SparsePlan
-from bigott.plans.ties import tie_orders
+from bigott.plans.ties import Orders, tie_orders
 from bigott.plans.transport import InfeasibleError, Scope, cheapest_flow
 
 Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -76,7 +76,8 @@ def completed(polytope: Polytope, entries: Entries, marginals: Polytope | None =
     entries, marginals = _without_dust(polytope, entries), marginals or polytope
     if marginals.balanced:
         sums = (np.bincount(side, entries[2], length) for side, length in zip(entries, polytope.shape, strict=False))
-        rest = _without_dust(polytope, _paired_off(polytope, *map(remainder, marginals.free, sums)))
+        p, q = map(remainder, marginals.free, sums)
+        rest = _without_dust(polytope, paired_off(p, q, tie_orders(polytope.seed, polytope.shape)))
         rows, columns, mass = (np.concatenate(parts) for parts in zip(entries, rest, strict=True))
         if polytope.forbidden is None or not entries_at(polytope.forbidden, rows, columns).any():
             return marginals.plan(from_entries(rows, columns, mass, polytope.shape))
@@ -101,7 +102,7 @@ def rounded(polytope: Polytope, plan: Plan) -> Plan:
     matrix = plan.matrix * _shrink(p, plan.matrix.sum(1, dtype=float))[:, None].astype(np.float32)
     matrix *= _shrink(q, matrix.sum(0, dtype=float)).astype(np.float32)
     p, q = remainder(p, matrix.sum(1, dtype=float)), remainder(q, matrix.sum(0, dtype=float))
-    rows, columns, mass = _paired_off(polytope, p, q)
+    rows, columns, mass = paired_off(p, q, tie_orders(polytope.seed, polytope.shape))
     matrix[rows, columns] += mass
     return marginals.plan(matrix)
 
@@ -128,11 +129,11 @@ def _shrink(weights: np.ndarray, sums: np.ndarray) -> np.ndarray:
     return np.minimum(weights / np.maximum(sums, 1e-300), 1.0)
 
 
-def _paired_off(polytope: Polytope, p: np.ndarray, q: np.ndarray) -> Entries:
-    """Pair off two marginals, in the order of the seed."""
+def paired_off(p: np.ndarray, q: np.ndarray, orders: Orders) -> Entries:
+    """Pair off two marginals, each in its order."""
     if not (p.any() and q.any()):
         return np.empty(0, int), np.empty(0, int), np.empty(0)
-    rows, columns = tie_orders(polytope.seed, polytope.shape)
+    rows, columns = orders
     row_ends, column_ends = np.cumsum(p[rows]), np.cumsum(q[columns])
     ends = np.union1d(row_ends, column_ends)
     ends = ends[ends <= min(row_ends[-1], column_ends[-1])]

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from bigott.gradients.strategy import EXACT
+from bigott.errors import ProblemError
+from bigott.gradients.strategy import EXACT, Strategy
 from bigott.gradients.summands import TensorSummand
 from bigott.gradients.total import Total
 from bigott.plans.base import Plan
+from bigott.plans.rounding import any_plan
+from bigott.problem.posed import Problem
 from bigott.solvers.signatures import Signatures
 
 _NOISE = 0.05
@@ -57,7 +60,7 @@ def plan_attempts(
     direct &= all(strategy.soft in EXACT for strategy in strategies)
     if not problem.free or (problem.linear and direct):
         return [Attempt(0.0, 0.0, explore=False, tame=not polishing)]
-    first = _first_attempt(total, options, polishing)
+    first = _first_attempt(total, options)
     needed, further = [first], []
     # The relative rule sees neither costs nor penalties, so the true gradient gets a try of its own.
     if first.relative and not total.lead.filled:
@@ -71,7 +74,7 @@ def plan_attempts(
     if direct and total.lead.dense_plans and total.lead.filled:
         further += [Attempt(0.0, _NOISE), Attempt(0.0, 0.0, explore=False)]
     # A price that follows the fit is stiff while plans are soft, so held plans miss nothing.
-    if problem.unbalanced and not (first.held and any(own.adaptive for own in problem.polytopes.values())):
+    if problem.unbalanced and total.lead.dense_plans and not (first.held and any(own.adaptive for own in problem.polytopes.values())):
         further += [first._replace(relative=False, held=False)] * first.held
         further += [Attempt(trust, _NOISE, relative=False, stiffness=0.01) for trust in (1.0, 0.0)]
     attempts = needed + further
@@ -82,10 +85,27 @@ def plan_attempts(
     return (attempts + [first._replace(trust=0.5 * (number % 2), noise=2.0) for number in range(count)])[:count]
 
 
-def _first_attempt(total: Total, options: Options, polishing: bool) -> Attempt:
+def can_hold(problem: Problem, strategies: Sequence[Strategy], options: Options) -> bool:
+    """Whether unbalanced plans are first found as balanced ones, which may then be sparse.
+
+    The price of a marginal needs the true gradient, under which the hubs of sparse tensors decide everything.
+    """
+    if not problem.unbalanced or problem.linear or options.epsilon is not None or not options.finish:
+        return False
+    for term, strategy in zip(problem.comparisons, strategies, strict=False):
+        if strategy.form == "streamed" or not strategy.sharp or (strategy.filled and not term.linear):
+            return False
+    try:
+        for name in problem.free:
+            any_plan(problem.polytopes[name].held)
+    except ProblemError:
+        return False
+    return any(not term.linear for term in problem.comparisons)
+
+
+def _first_attempt(total: Total, options: Options) -> Attempt:
     problem, lead = total.problem, total.lead
-    # The price of a marginal needs the true gradient, under which the hubs of sparse tensors decide everything.
-    held = problem.unbalanced and polishing and options.epsilon is None and not (problem.linear or lead.filled)
+    held = can_hold(problem, total.strategies, options)
     relative = options.epsilon is None and (held or not problem.unbalanced)
     if not options.informed:
         return Attempt(0.0, 0.0, relative=relative, held=held)

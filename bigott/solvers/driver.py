@@ -115,7 +115,7 @@ class Solver:
         given = self.options.given if state.attempt == 0 else {}
         proving = self._polishing and self.problem.linear and not attempt.explore
         for number, name in enumerate(self.problem.free):
-            polytope = self.problem.polytopes[name]
+            polytope = self.problem.polytopes[name].held if attempt.held else self.problem.polytopes[name]
             if proving:
                 plans[name] = any_plan(polytope)
                 continue
@@ -180,9 +180,7 @@ class Solver:
         if isinstance(track, Candidates):
             return step_sparse(polytope, plan, track, slope.gain, rule.energies, self._carried)
         assert isinstance(track, Logits)
-        if self._attempts[state.attempt].held and polytope.stiffness is not None:
-            polytope = polytope.at(*polytope.free)
-        return step_dense(polytope, plan, track, slope.gain, rule)
+        return step_dense(polytope.held if self._attempts[state.attempt].held else polytope, plan, track, slope.gain, rule)
 
     def _finish(self, state: State) -> State:
         """A step of the phase "finish", in float32, or of the phase "polish", in float64."""

@@ -8,19 +8,18 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
 from scipy.sparse import csr_array
 
 from bigott.gradients.gain import Gain
 from bigott.kernels.selection import Ranking
-from bigott.kernels.simplex import Basis, maximise
+from bigott.kernels.simplex import Basis
 from bigott.plans.base import Plan
 from bigott.plans.exact import ArrayTable, ExactCosts, Pairs
 from bigott.plans.polytope import Polytope
 from bigott.plans.ragged import entries_at, from_padded, row_numbers, with_values
-from bigott.plans.rounding import cheapest_plan, completed
+from bigott.plans.rounding import cheapest_plan
+from bigott.plans.shortlisted import best_choice
 from bigott.plans.sparse import SparsePlan
-from bigott.plans.ties import tie_orders
 from bigott.plans.transport import WHOLE, Scope
 
 F = np.float32
@@ -80,8 +79,7 @@ def nearest_vertex(polytope: Polytope, plan: Plan) -> Plan:
     gain = polytope.free_part(plan.heaviest(_WIDTH))
     p, q = polytope.free
     gain = with_values(gain, gain.data / np.maximum(np.minimum(p[row_numbers(gain)], q[gain.indices]), 1e-30))
-    arcs = _bordered(polytope, gain, np.full(len(p), 4.0), np.full(len(q), 4.0))
-    return _plan_at(polytope, _solved(polytope, arcs, None, _ROUNDING)[0])
+    return best_choice(polytope, gain, (np.zeros(len(p)), np.zeros(len(q))), None, _ROUNDING).plan(polytope)
 
 
 def _own(plan: Plan) -> csr_array:
@@ -96,52 +94,15 @@ def _ranking(polytope: Polytope, prices: np.ndarray) -> Ranking:
     return Ranking.plain(polytope.shape[0], np.where(polytope.free[1] > 0, -prices, -np.inf))
 
 
-def _plan_at(polytope: Polytope, basis: Basis) -> Plan:
-    n, m = polytope.shape
-    if polytope.share is None:
-        return completed(polytope, basis.pairs(n))
-    rows, columns, mass = basis.pairs(n + 1)
-    unmoved = np.bincount(rows, mass * (columns == m), n + 1)[:n], np.bincount(columns, mass * (rows == n), m + 1)[:m]
-    p, q = (
-        np.where(left < (1 - 1e-9) * own, own - left, 0.0) for own, left in zip(polytope.free, unmoved, strict=True)
-    )
-    real = (rows < n) & (columns < m)
-    return completed(polytope, (rows[real], columns[real], mass[real]), polytope.at(p, q))
-
-
-def _solved(polytope: Polytope, gain: csr_array, basis: Basis | None, tolerance: float) -> tuple[Basis, float]:
-    """The best basis, and its inner product with the gain."""
-    p, q = polytope.free
-    if polytope.share is not None:
-        p, q = np.append(p, max(q.sum() - polytope.moved, 0.0)), np.append(q, max(p.sum() - polytope.moved, 0.0))
-    basis = maximise(gain, basis or Basis.empty(p, q), q, tie_orders(polytope.seed, gain.shape), tolerance)
-    return basis, float(basis.dual[: len(p)] @ p + basis.dual[len(p) : -1] @ q)
-
-
-def _bordered(polytope: Polytope, arcs: csr_array, last_column: np.ndarray, last_row: np.ndarray) -> csr_array:
-    """A partial plan gets one more row and one more column, which take the mass that does not move."""
-    if polytope.share is None:
-        return arcs
-    border = csr_array(last_column[:, None]), csr_array(last_row[None])
-    return scipy.sparse.block_array([[arcs, border[0]], [border[1], None]], format="csr")
-
-
-def _unmoved_gain(polytope: Polytope, plan: Plan, last_column: np.ndarray, last_row: np.ndarray) -> float:
-    if polytope.share is None:
-        return 0.0
-    rows, columns = (given.weights - own.weights for given, own in zip(polytope.sides, plan.sides, strict=True))
-    return float((rows * last_column).sum() + (columns * last_row).sum())
-
-
 def _on_candidates(polytope: Polytope, plan: Plan, gain: Gain, basis: Basis | None) -> Vertex:
     n, m = polytope.shape
     own, (gain, row_gains, column_gains) = _own(plan), gain.without_shifts()
-    listed, prices = with_values(own, np.ones(own.nnz)), -column_gains
+    listed, prices = with_values(own, np.ones(own.nnz)), np.zeros(m)
+    # A basis of another size is from a checkpoint in which a partial plan has one more row and column.
+    basis = basis if basis is not None and len(basis.dual) == n + m + 1 else None
     if basis is not None:
-        first = n + (polytope.share is not None)
-        rows, columns, _ = basis.pairs(first)
-        real, prices = (rows < n) & (columns < m), basis.dual[first : first + m]
-        listed = listed + csr_array((np.ones(real.sum()), (rows[real], columns[real])), shape=(n, m))
+        rows, columns, _ = basis.pairs(n)
+        listed, prices = listed + csr_array((np.ones(len(rows)), (rows, columns)), shape=(n, m)), basis.dual[n:-1]
     if polytope.forbidden is not None:
         listed = listed - 4 * polytope.forbidden
     listed = listed.sorted_indices()
@@ -156,11 +117,8 @@ def _on_candidates(polytope: Polytope, plan: Plan, gain: Gain, basis: Basis | No
     arcs = arcs + with_values(listed, np.where(listed.data > 0, own_gains, 0))
     if polytope.known is not None:
         mass = mass - entries_at(polytope.known, rows, listed.indices)
-    # Mass that stays forgoes what its whole row or column gains. It must still gain more than the root offers, or more
-    # than the plan's share would move.
-    row_gains = row_gains + best.floor
-    lift = 0.0 if polytope.share is None else 2 * (span + float(abs(row_gains).max() + abs(column_gains).max()))
-    staying = lift - row_gains, lift - column_gains
-    moved, attained = _solved(polytope, _bordered(polytope, arcs, *staying), basis, _ROUNDING * (span + lift))
-    current = float(own_gains @ mass) + _unmoved_gain(polytope, plan, *staying)
-    return Vertex(partial(_plan_at, polytope, moved), gained, attained - current, moved)
+    terms = row_gains + best.floor, column_gains
+    if polytope.share is not None:
+        own_gains = own_gains + terms[0][rows] + terms[1][listed.indices]
+    choice = best_choice(polytope, arcs, terms, basis, _ROUNDING * span)
+    return Vertex(partial(choice.plan, polytope), gained, choice.gained - float(own_gains @ mass), choice.basis)
