@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import os
 import warnings
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -25,6 +25,7 @@ from bigott.losses import Function
 from bigott.plans.given import given_plan
 from bigott.problem.checks import by_plan, make_problem
 from bigott.problem.posed import Problem
+from bigott.problem.terms import Term
 from bigott.result import Result
 from bigott.solvers.attempts import Options, can_hold
 from bigott.solvers.driver import Callback, Solver
@@ -111,7 +112,7 @@ def align(
     runtime = Runtime.of(memory, client)
     terms = terms_of(source, target, axes, loss, features, costs, runtime.resources.budget, fixed)
     seed = int(np.random.default_rng().integers(2**63)) if seed is None else checked_count(seed, "seed", 0)
-    pairs = {"known": known, "forbidden": forbidden, "fixed": fixed}
+    pairs: dict[str, Any] = {"known": known, "forbidden": forbidden, "fixed": fixed}
     problem = make_problem(terms, seed=seed, weights=weights, mass=mass, unbalanced=unbalanced, **pairs)
     options = _options(problem, seed, init, epsilon, finish, restarts, max_iterations)
     wishes, strategies = _planned(runtime, problem, Wishes(gradient, plans, rank, samples), options, device)
@@ -146,7 +147,22 @@ def objective(
     >>> objective(np.array([0.0, 2.0]), np.array([1.0]), {"a": [[0.5], [0.5]]}, "a")
     1.0
     """
-    runtime = Runtime.of(memory, client)
+    with _at_plans(source, target, plans, axes, loss, Runtime.of(memory, client)) as total:
+        score = total.score(total.problem.fixed, np.random.default_rng(0), _PATIENCE)
+    if score.standard_error:
+        message = f"The objective {score.value:.6g} is an estimate, with standard error {score.standard_error:.2g}."
+        warnings.warn(message, EstimateWarning, stacklevel=2)
+    return score.value
+
+
+def misfit(term: Term, result: Result, memory: int | str | None, client: Any) -> float:
+    """A term's objective without what outliers, offsets and units add to it, for comparing two results."""
+    with _at_plans([term], None, result, None, "square", Runtime.of(memory, client)) as total:
+        return total.tame.score(total.problem.fixed, np.random.default_rng(0), 1.0).value - total.tame.floor
+
+
+@contextmanager
+def _at_plans(source: Any, target: Any, plans: Any, axes: str | None, loss: Any, runtime: Runtime) -> Iterator[Total]:
     fixed = plans.plans if isinstance(plans, Result) else plans
     terms = terms_of(source, target, axes, loss, None, None, runtime.resources.budget, fixed)
     problem = make_problem(terms, fixed=fixed, literal=True)
@@ -154,11 +170,7 @@ def objective(
         raise ProblemError(f"The objective needs a plan for {problem.free[0]!r}, as in {{{problem.free[0]!r}: plan}}.")
     strategies = runtime.strategies(problem, Wishes(), "cpu")
     with runtime.passes([side for term in problem.comparisons for side in term.sides]) as passes:
-        score = Total(problem, strategies, passes).score(problem.fixed, np.random.default_rng(0), _PATIENCE)
-    if score.standard_error:
-        message = f"The objective {score.value:.6g} is an estimate, with standard error {score.standard_error:.2g}."
-        warnings.warn(message, EstimateWarning, stacklevel=2)
-    return score.value
+        yield Total(problem, strategies, passes)
 
 
 def explain(

@@ -20,12 +20,19 @@ from bigott.plans.base import Plan
 from bigott.plans.items import Items
 from bigott.plans.polytope import Polytope
 from bigott.plans.sparse import SparsePlan
-from bigott.problem.axes import checked_axes, plan_names
+from bigott.problem.axes import checked_axes, lined_up, plan_names
 from bigott.problem.checks import by_plan
 from bigott.problem.posed import FEATURES
-from bigott.solvers.barycenter import MOST_STEPS, affordable_starts, finish, starts
+from bigott.solvers.barycenter import MOST_STEPS, affordable_starts, finish, polished, starts
 from bigott.solvers.barycenter_fits import MeanFit, Member, Plans
-from bigott.solvers.barycenter_members import barycenter_shape, check_plans, make_members, polytope_to
+from bigott.solvers.barycenter_members import (
+    barycenter_shape,
+    check_plans,
+    make_members,
+    polytope_to,
+    shared_loss,
+    tamed_members,
+)
 from bigott.solvers.barycenter_search import SearchFit
 from bigott.tensors.base import Tensor
 from bigott.tensors.dense import DenseTensor
@@ -92,33 +99,38 @@ def barycenter(
     runtime = Runtime.of(memory, client)
     inputs = _inputs(tensors, runtime.resources.budget)
     axes = checked_axes(inputs[0], inputs[0], axes)
-    flat = len(axes) == 1
+    flat, inputs = len(axes) == 1, [lined_up(inputs[0], tensor, axes)[1] for tensor in inputs]
     if flat:
         check_plans(inputs, axes, {axes: 1}, runtime.resources.budget)
         inputs, axes = [DenseTensor(x.to_dense()[:, None], [x.ids(0), None]) for x in inputs], axes + FEATURES
     rng = np.random.default_rng(checked_count(seed, "seed", 0))
     limit, more = checked_count(max_iterations, "max_iterations", 1), checked_count(restarts, "restarts", 0)
-    function = _loss(loss, inputs)
-    with gathered(inputs, axes, sizes, runtime, shares=shares, weights=weights, proportions=proportions) as members:
-        means, search = MeanFit(members, logarithmic=function.name == "kl"), SearchFit(members, function)
+    function, limit = shared_loss(loss, inputs), limit or MOST_STEPS
+    given: dict[str, Any] = {"shares": shares, "weights": weights, "proportions": proportions}
+    with gathered(inputs, axes, sizes, runtime, seed=int(rng.spawn(1)[0].integers(2**62)), **given) as members:
+        tame = tamed_members(members, function)
+        means = MeanFit(tame, logarithmic=function.name == "kl")
         count = 1 + more if more is not None else affordable_starts(means, _MOST_STARTS)
         begun = starts(means, count - (init is not None), rng)
-        given = [] if init is None else [_aligned(members, _checked_init(init, means, flat), loss, runtime, rng)]
-        fit = means if function.name in ("square", "kl") else search
-        best = min((finish(fit, plans, limit or MOST_STEPS) for plans in chain(given, begun)), key=lambda s: s.value)
+        first = [] if init is None else [_aligned(members, _checked_init(init, members, flat), loss, runtime, rng)]
+        fit = means if function.name in ("square", "kl") else SearchFit(tame, function)
+        best = min((finish(fit, plans, limit) for plans in chain(first, begun)), key=lambda s: s.value)
         if len(members) > 1 and init is None and best.tensor.any() and max(x.size for x in inputs) <= _REALIGNED:
             with suppress(BudgetError):
-                again = finish(fit, _aligned(members, best.tensor, loss, runtime, rng), limit or MOST_STEPS)
+                again = finish(fit, _aligned(tame, best.tensor, loss, runtime, rng), limit)
                 best = min(best, again, key=lambda s: s.value)
-        tensor = search.means(best.plans, means.map) if fit is means else best.tensor
-        value = search.value(best.plans, tensor)
+        exact = SearchFit(members, function, width=means.span[1] - means.span[0])
+        best = polished(exact, best, None if tame is not members else _size(function, means), limit)
     if not best.converged:
         message = "The barycenter was still improving. To go on, pass its tensor as `init`."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return Barycenter(
-        tensor[:, 0] if flat else tensor,
-        [{name: _published(plan) for name, plan in own.items()} for own in best.plans],
-        max(value, 0.0) if function.built_in else value,
+        best.tensor[:, 0] if flat else best.tensor,
+        [
+            {name: _published(plan, member.polytopes[name].seed) for name, plan in own.items()}
+            for member, own in zip(members, best.plans, strict=True)
+        ],
+        best.value,
         "converged" if best.converged else "max_iterations",
     )
 
@@ -133,6 +145,7 @@ def gathered(
     shares: Any = None,
     weights: ByPlan = None,
     proportions: ByPlan = None,
+    seed: int = 0,
 ) -> Iterator[list[Member]]:
     """The members of a barycenter, ready for passes."""
     for tensor in tensors:
@@ -149,8 +162,9 @@ def gathered(
         size, listed = sizes[name], weights.get(name, [None] * len(tensors))
         if not isinstance(listed, list | tuple) or len(listed) != len(tensors):
             raise ProblemError(f"The weights of plan {name!r} must be a list with an entry for each input.")
-        for own, tensor, given in zip(polytopes, tensors, listed, strict=True):
-            own[name] = polytope_to(tensor, axes, name, size, proportions.get(name), given)
+        # Each input breaks its ties in an order of its own, or those with one numbering would agree by that alone.
+        for number, (own, tensor, given) in enumerate(zip(polytopes, tensors, listed, strict=True)):
+            own[name] = polytope_to(tensor, axes, name, size, proportions.get(name), given, seed + number)
     with runtime.passes(tensors) as passes:
         yield make_members(tensors, axes, polytopes, _shares(shares, len(tensors)), runtime.resources, passes)
 
@@ -166,7 +180,9 @@ def _inputs(tensors: Any, budget: int) -> list[Tensor]:
 
 def _shares(shares: Any, count: int) -> list[float]:
     try:
-        values = np.ones(count) if shares is None else np.asarray(shares, float)
+        values = (
+            np.ones(count) if shares is None else Items(np.ones(count)).arrange(shares, "shares", np.nan).astype(float)
+        )
     except (TypeError, ValueError):
         values = np.empty(0)
     if values.shape != (count,) or not (np.isfinite(values).all() and values.min() >= 0 and values.any()):
@@ -174,21 +190,19 @@ def _shares(shares: Any, count: int) -> list[float]:
     return list(values / values.sum())
 
 
-def _loss(loss: str | Function, inputs: Sequence[Tensor]) -> Loss:
-    values = np.unique(np.concatenate([tensor.possible_values() for tensor in inputs]))
-    if isinstance(loss, str) and loss.lower() == "kl" and values[0] <= 0:
-        raise ProblemError(
-            f"A KL barycenter is a geometric mean, which needs positive inputs, but they hold {values[0]:g}. Add a "
-            "constant to them, or use loss='square'."
-        )
-    return Loss(loss, values, values, listed=False)
+def _size(loss: Loss, fit: MeanFit) -> float:
+    """The loss between the origin of float32 sums and the values furthest from it."""
+    return float(abs(loss(np.array(fit.span), np.array([fit.map.origin]))).max())
 
 
-def _checked_init(init: Any, fit: MeanFit, flat: bool) -> np.ndarray:
-    tensor, first = tensor_of(init, "`init`"), fit.members[0]
-    shape = barycenter_shape(first.held.tensor, fit.axes, first.polytopes)
+def _checked_init(init: Any, members: Sequence[Member], flat: bool) -> np.ndarray:
+    first = members[0]
+    tensor = lined_up(first.held.given, tensor_of(init, "`init`"), first.axes)[1]
+    shape = barycenter_shape(first.held.tensor, first.axes, first.polytopes)
     if tensor.shape != (wanted := shape[:1] if flat else shape):
         raise ProblemError(f"`init` has shape {tensor.shape}, but the barycenter has shape {wanted}.")
+    if not flat:
+        checked_axes(first.held.given, tensor, first.axes)
     if not tensor.nnz:
         raise ProblemError("`init` is all 0, which every plan fits equally well. Leave it out.")
     return tensor.to_dense().reshape(shape)
@@ -201,8 +215,9 @@ def _aligned(
     plans: Plans = []
     for member in members:
         data, polytopes = member.held.tensor, member.polytopes
+        ids = [data.ids(axis) if name == FEATURES else None for axis, name in enumerate(member.axes)]
         found = align(
-            tensor,
+            DenseTensor(tensor, ids),
             data,
             member.axes,
             loss=loss,
@@ -218,5 +233,5 @@ def _aligned(
     return plans
 
 
-def _published(plan: Plan) -> Plan:
-    return SparsePlan(plan.to_sparse(), plan.source, plan.target).scaled(1 / len(plan.source))
+def _published(plan: Plan, seed: int) -> Plan:
+    return SparsePlan(plan.to_sparse(), plan.source, plan.target, seed=seed).scaled(1 / len(plan.source))

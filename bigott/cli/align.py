@@ -86,6 +86,10 @@ def _explain(namespace: argparse.Namespace) -> None:
         print("Without --axes, `bigott align` also embeds each triplet study, and tests the plan on held-out answers.")
 
 
+def _price(text: str) -> float | bool:
+    return True if text.lower() == "auto" else float(text)
+
+
 def _add_problem(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("source", metavar="SOURCE", help="a store, or a file with --kind")
@@ -98,9 +102,9 @@ def _add_problem(parser: argparse.ArgumentParser) -> None:
     add("--mass", type=float, metavar="SHARE", help="match only this share of the first plan's smaller side")
     add(
         "--unbalanced",
-        type=float,
+        type=_price,
         metavar="PRICE",
-        help="let the first plan leave its weights at a price, such as 0.01",
+        help="let the first plan leave its weights at this price, or at one that follows the fit with 'auto'",
     )
     add = parser.add_argument_group("overriding the solver's choices").add_argument
     add("--gradient", choices=("auto", "dense", "sparse", "lowrank", "sampled"))

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from bigott.api.alignment import align
+from bigott.api.alignment import align, misfit
 from bigott.api.inputs import tensor_of
 from bigott.api.running import checked_count
 from bigott.errors import ConvergenceWarning, ProblemError
@@ -19,7 +19,7 @@ from bigott.estimators.conventions import generator
 from bigott.execution.budget import memory_budget
 from bigott.losses import Function
 from bigott.plans.items import Items
-from bigott.problem.axes import checked_axes, items_of, plan_names
+from bigott.problem.axes import checked_axes, items_of, lined_up, plan_names
 from bigott.problem.checks import by_plan
 from bigott.problem.terms import ClassPenalty, Term
 from bigott.result import Result
@@ -27,7 +27,7 @@ from bigott.solvers.clusters_propagation import propagate
 
 _SOFT_STEPS = 2
 _CLOSE_FIT = 0.5
-"""Sharp plans are kept if they bring the objective below this share of the soft plans'."""
+"""Sharp plans are kept if they bring the misfit below this share of the soft plans'."""
 
 
 class DomainAdaptation(BaseEstimator):
@@ -91,6 +91,7 @@ class DomainAdaptation(BaseEstimator):
         """
         budget = memory_budget(self.memory)
         source, target = tensor_of(source, "source", budget), tensor_of(target, "target", budget)
+        source, target = lined_up(source, target, self.axes)
         axes = checked_axes(source, target, self.axes)
         names = plan_names(axes)
         (name,) = by_plan({max(names, key=axes.count) if self.plan is None else self.plan: None}, "plan", names)
@@ -140,7 +141,8 @@ class DomainAdaptation(BaseEstimator):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             result = solve(init="independent", max_iterations=self.steps_, restarts=0, finish=False, **soft)
-        if auto and (solved := solve(**sharp)).value < _CLOSE_FIT * result.value:
+        measure = partial(misfit, terms[0], memory=self.memory, client=self.client)
+        if auto and measure(solved := solve(**sharp)) < _CLOSE_FIT * measure(result):
             self.steps_, result = None, solved
         return result
 

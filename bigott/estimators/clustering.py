@@ -14,8 +14,10 @@ from bigott.api.running import Runtime
 from bigott.errors import DataError
 from bigott.estimators.conventions import checked_clusters, generator
 from bigott.reading.triplets import from_triplets
+from bigott.solvers.barycenter_corners import labelled
 from bigott.solvers.barycenter_fits import MeanFit
-from bigott.solvers.barycenter_members import FREE, polytope_to
+from bigott.solvers.barycenter_members import FREE, polytope_to, shared_loss, tamed_members
+from bigott.solvers.clusters import with_sizes
 from bigott.solvers.clusters_triplets import cluster_triplets, spare_clusters
 from bigott.tensors.base import Tensor
 
@@ -65,7 +67,10 @@ class TripletClustering(ClusterMixin, BaseEstimator):
         sizes = {"a": spare_clusters(count, tensor.shape[0])}
         with gathered([tensor], "aaa", sizes, runtime, proportions={"a": FREE}) as members:
             polytope = polytope_to(tensor, "aaa", "a", count, FREE if self.proportions is None else self.proportions)
-            self.labels_, self.barycenter_ = cluster_triplets(MeanFit(members), polytope, rng)
+            tame = tamed_members(members, shared_loss("square", [tensor]))
+            self.labels_ = cluster_triplets(MeanFit(tame), polytope, rng)
+            fit = with_sizes(MeanFit(members), {"a": count})
+            self.barycenter_ = fit.look([{"a": labelled(fit.members[0].polytopes["a"], self.labels_)}], "a").tensor
         self.ids_ = polytope.source.names(np.arange(tensor.shape[0]))
         self.proportions_ = np.bincount(self.labels_, minlength=count) / len(self.labels_)
         return self

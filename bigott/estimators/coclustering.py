@@ -14,7 +14,8 @@ from bigott.api.running import Runtime
 from bigott.errors import DataError, ProblemError
 from bigott.estimators.conventions import checked_clusters, generator, warn_if_unsettled
 from bigott.solvers.barycenter_fits import MeanFit
-from bigott.solvers.barycenter_members import FREE
+from bigott.solvers.barycenter_members import FREE, shared_loss, tamed_members
+from bigott.solvers.barycenter_search import SearchFit
 from bigott.solvers.ccot import ccot, ccot_gw
 from bigott.solvers.clusters import from_labels, labels_of
 from bigott.solvers.coclusters import CoClusterer, surplus
@@ -71,7 +72,8 @@ class CoClustering(BaseEstimator):
             name: surplus(counts[name], length, len(axes)) for name, length in zip(axes, tensor.shape, strict=True)
         }
         with gathered([tensor], axes, sizes, runtime, proportions=dict.fromkeys(axes, FREE)) as members:
-            fit = MeanFit(members)
+            loss = shared_loss("square", [tensor])
+            fit = MeanFit(tame := tamed_members(members, loss))
             if self.method in _SCALING_METHODS:
                 method = _SCALING_METHODS[self.method]
                 fit, plans = from_labels(fit, method(fit, list(counts.values()), runtime.resources.budget, rng))
@@ -80,6 +82,8 @@ class CoClustering(BaseEstimator):
                 solution = CoClusterer(fit, counts, runtime.resources, rng).solve()
                 warn_if_unsettled(solution)
                 plans, self.barycenter_ = solution.plans, solution.tensor
+            if tame is not members:
+                self.barycenter_ = SearchFit(members, loss).tensor(plans)
         self.labels_ = [labels_of(plan) for plan in plans[0].values()]
         self.ids_ = [plan.source.names(np.arange(len(plan.source))) for plan in plans[0].values()]
         self.row_labels_, self.column_labels_ = self.labels_[:2]

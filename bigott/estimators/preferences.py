@@ -18,6 +18,7 @@ from bigott.tensors.base import Tensor
 from bigott.tensors.chunk import Chunk, concatenate
 from bigott.tensors.memory import SparseTensor
 
+_COLUMNS = "user", "item", "rating"
 _ENTRY_BYTES = 32
 """An entry's three indices and its value, twice while they are joined."""
 _ITEM_BYTES = 48
@@ -41,8 +42,9 @@ def preference_tensor(
     Parameters
     ----------
     ratings
-        A DataFrame or list whose first three columns are user, item and rating; repeats are averaged. Or a matrix of
-        users by items, as a sparse array, a tensor or the path of a store, where 0 means unrated.
+        A DataFrame or list with columns named user, item and rating, or else with those as its first three; repeats
+        are averaged. Or a matrix of users by items, as a sparse array, a tensor or the path of a store, where 0 means
+        unrated.
     users, items
         The ids to keep, in order. The default is all.
     percentile
@@ -87,6 +89,9 @@ def _table(ratings: Any, budget: int) -> tuple[np.ndarray, np.ndarray, list[Item
 def _from_rows(frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, list[Items]]:
     if frame.shape[1] < 3 or frame.empty:
         raise DataError(f"Ratings must be rows of user, item and rating, not a table of shape {frame.shape}.")
+    names = [str(label).strip().lower() for label in frame.columns]
+    if set(_COLUMNS) <= set(names):
+        frame = frame.iloc[:, [names.index(name) for name in _COLUMNS]]
     values = pd.to_numeric(frame.iloc[:, 2], errors="coerce").to_numpy(float, na_value=np.nan)
     if (faulty := ~np.isfinite(values) | frame.iloc[:, :2].isna().any(axis=1).to_numpy()).any():
         row = int(faulty.argmax())

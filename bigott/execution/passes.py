@@ -40,6 +40,10 @@ class Passes:
         """
         self._allowances[tensor] = Allowance(size, on_gpu)
 
+    def hand_over(self, tensor: Chunked, other: Chunked) -> None:
+        """Give a tensor's room to another that stands in for it."""
+        self._allowances[other] = self._allowances.pop(tensor, Allowance())
+
     def close(self) -> None:
         """Let go of the chunks that were kept, and end any pass that is still running."""
         for share in (share for shares in self._shares.values() for share in shares):

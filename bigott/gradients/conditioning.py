@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from bigott.gradients.held import Held
 from bigott.gradients.operands import Operands
+from bigott.losses import Loss
 from bigott.plans.polytope import Polytope
 from bigott.plans.ragged import with_values
 from bigott.problem.posed import FEATURES, Comparison, PairCosts
 from bigott.tensors.base import Tensor
 from bigott.tensors.dense import DenseTensor
-from bigott.tensors.taming import WILD, Squash, SquashedTensor, sample_of, sample_of_entries, without_offsets
+from bigott.tensors.taming import Squash, SquashedTensor, sample_of, sample_of_entries, without_offsets
 
+_FAR = 16
+"""An offset of this many spreads costs float32 a third of its digits in a product."""
 _ROWS = 129
 """Enough values of each feature to find its quartiles."""
 
@@ -25,7 +30,7 @@ def recentred(operands: Operands) -> Comparison:
         return term
     x, y = (side.array for side in operands.sides)
     (x_middle, x_spread), (y_middle, y_spread) = (_middle(array, FEATURES in term.axes) for array in (x, y))
-    far = abs(x_middle - y_middle) > WILD / 8 * (x_spread + y_spread)
+    far = abs(x_middle - y_middle) > _FAR * (x_spread + y_spread)
     if not far.any():
         return term
     return term.between(DenseTensor(x - far * x_middle), DenseTensor(y - far * y_middle))
@@ -43,41 +48,40 @@ def _middle(array: np.ndarray, featured: bool) -> tuple[np.ndarray, np.ndarray]:
 def tamed(operands: Operands) -> Comparison:
     """The term itself, unless its values are wild."""
     term = operands.term
-    if not term.loss.built_in and term.loss.products is not None:
-        return term  # A user's loss between a few values may take them for codes.
-    sides: list[Tensor]
-    if operands.strategy.form == "dense":
-        arrays = _without_offsets(term, [side.array for side in operands.sides])
-        squashes = _squashes(term, [sample_of(array) for array in arrays], odd=False)
-        arrays = [squash(array) if squash else array for array, squash in zip(arrays, squashes, strict=True)]
-        sides = [
-            given if array is held.array else DenseTensor(array)
-            for given, held, array in zip(term.sides, operands.sides, arrays, strict=True)
-        ]
-    else:
-        squashes = _squashes(term, [sample_of_entries(side) for side in term.sides], odd=True)
-        sides = [SquashedTensor(side, own) if own else side for side, own in zip(term.sides, squashes, strict=True)]
+    # The sides have to move alike, unless the best plans are the same whatever units each is in.
+    apart = term.loss.name == "square" and term.balanced and FEATURES not in term.axes
+    groups = [[side] for side in operands.sides] if apart else [operands.sides]
+    sides = [tensor for group in groups for tensor in tamed_alike(group, term.axes, term.loss)]
     return term if tuple(sides) == term.sides else term.between(*sides)
 
 
-def _without_offsets(term: Comparison, arrays: list[np.ndarray]) -> list[np.ndarray]:
-    if term.loss.name not in ("square", "absolute"):
-        return arrays
-    if FEATURES in term.axes:
+def tamed_alike(group: Sequence[Held], axes: str, loss: Loss) -> list[Tensor]:
+    """The tensors as they were given, unless their values are wild. Equal values stay equal."""
+    given = [held.given for held in group]
+    if not loss.built_in and all(tensor.summary.distinct is not None for tensor in given):
+        return given  # A user's loss between a few values may take them for codes.
+    if any(held.form != "dense" for held in group):
+        squash = Squash.fitted([sample_of_entries(tensor) for tensor in given], odd=True)
+        return [SquashedTensor(tensor, squash) for tensor in given] if squash else given
+    arrays = [held.array for held in group]
+    arrays = _without_offsets(arrays, axes) if loss.name in ("square", "absolute") else arrays
+    if squash := Squash.fitted([sample_of(array) for array in arrays], odd=False):
+        arrays = [squash(array) for array in arrays]
+    return [
+        held.given if array is held.array else DenseTensor(array, [*map(held.given.ids, range(array.ndim))])
+        for held, array in zip(group, arrays, strict=True)
+    ]
+
+
+def _without_offsets(arrays: list[np.ndarray], axes: str) -> list[np.ndarray]:
+    if FEATURES in axes:
         middle, spread = _middle(arrays[0], featured=True)
-        if abs(middle).max() > WILD / 8 * np.median(spread):
+        if abs(middle).max() > _FAR * np.median(spread):
             arrays = [array - middle for array in arrays]
-    # With one axis of items, the fibers are the features, which both sides have to move alike.
-    for axis in range(len(term.axes.removesuffix(FEATURES)) if term.axes[1:] != FEATURES else 0):
+    # With one axis of items, the fibers are the features, which all sides have to move alike.
+    for axis in range(len(axes.removesuffix(FEATURES)) if axes[1:] != FEATURES else 0):
         arrays = [without_offsets(array, axis) for array in arrays]
     return arrays
-
-
-def _squashes(term: Comparison, samples: list[np.ndarray], odd: bool) -> list[Squash | None]:
-    """The sides share one, unless the best plans are the same whatever units each is in."""
-    if term.loss.name == "square" and term.balanced and FEATURES not in term.axes:
-        return [Squash.fitted([sample], odd) for sample in samples]
-    return [Squash.fitted(samples, odd)] * 2
 
 
 def tamed_costs(costs: PairCosts, polytope: Polytope) -> PairCosts:

@@ -128,7 +128,11 @@ class Footprint:
         return int(300 + 80 * sum(lengths) + pairs)
 
     def samples(self, room: int) -> int:
-        wanted = 64 if self.filled else min(4 * self.term.source.nnz, 2**22, 2**27 / max(math.prod(self._fiber_lengths()), 1))
+        wanted = (
+            64
+            if self.filled
+            else min(4 * self.term.source.nnz, 2**22, 2**27 / max(math.prod(self._fiber_lengths()), 1))
+        )
         return max(1, int(min(max(wanted, 64), room // self.sample())))
 
     def traffic(self, route: str, rank: int, samples: int, block: int, entries: Mapping[str, float]) -> int:

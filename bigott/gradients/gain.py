@@ -55,7 +55,11 @@ class Gain:
         rows, columns = np.zeros(self.shape[0]), np.zeros(self.shape[1])
         for left, right in (pair for pair in self.factors if isinstance(pair, _Shifts)):
             rows, columns = rows + left[:, 0], columns + left[0, 1] * right[:, 1]
-        return replace(self, factors=tuple(pair for pair in self.factors if not isinstance(pair, _Shifts))), rows, columns
+        return (
+            replace(self, factors=tuple(pair for pair in self.factors if not isinstance(pair, _Shifts))),
+            rows,
+            columns,
+        )
 
     @property
     def sparse(self) -> bool:

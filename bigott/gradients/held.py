@@ -26,14 +26,14 @@ class Held:
     """`form` is "dense" for an array, "sparse" for entries in memory, or "streamed" for chunks as they come."""
 
     def __init__(self, tensor: Tensor, form: str, passes: Passes, gpu: bool = False) -> None:
-        self._given, self.form, self.passes, self._gpu = tensor, form, passes, gpu
+        self.given, self.form, self.passes, self._gpu = tensor, form, passes, gpu
         self._mapped: dict[ValueMap, np.ndarray] = {}
         self._fibers: dict[int, Fibers] = {}
 
     @cached_property
     def tensor(self) -> Tensor:
         """The tensor to pass over."""
-        given = self._given
+        given = self.given
         if self.form != "sparse" or isinstance(given, SparseTensor):
             return given
         return SparseTensor(concatenate(list(given.chunks())), given.shape, antisymmetric=given.antisymmetric)

@@ -79,7 +79,7 @@ class Objective:
         counts, maps = self.operands.distinct_axes(name), [[function] for function in self.loss.apart_maps]
         factors = [[weights.astype(np.float32)[:, None] for weights in self._marginals(plans, side)] for side in (0, 1)]
         rows, columns = (
-            -sum(count * sums[axis].ravel() for axis, count in counts.items())
+            -np.sum([count * sums[axis].ravel() for axis, count in counts.items()], axis=0)
             for (sums,) in self.operands.contract(maps, factors, list(counts))
         )
         return Gain.of_shifts(rows, columns)

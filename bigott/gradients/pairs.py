@@ -87,7 +87,7 @@ def _paired_entries(source: Fibers, target: Fibers, supports: Sequence[csr_array
     alone = []
     for side, fibers in enumerate((source, target)):
         sums = (support.sum(1 - side)[own] for support, own in zip(supports, fibers.table.tuples, strict=True))
-        alone.append(remainder(math.prod(sums), met.sum(1 - side)))
+        alone.append(remainder(reduce(np.multiply, sums), met.sum(1 - side)))
     rows, columns = (np.flatnonzero(mass) for mass in alone)
     x = _columns(source, np.concatenate([row_numbers(met), rows, np.full(len(columns), -1)]))
     y = _columns(target, np.concatenate([met.indices, np.full(len(rows), -1), columns]))

@@ -48,5 +48,7 @@ class Prices:
         return max(value - self.floor, 0.0) + max(least, default=0.0)
 
     def _exponent(self, plans: Mapping[str, Plan]) -> float:
-        divergences = {name: self.polytopes[name].divergence(plans[name]) / self._stiffness(name) for name in self.rates}
+        divergences = {
+            name: self.polytopes[name].divergence(plans[name]) / self._stiffness(name) for name in self.rates
+        }
         return min(sum(rate * divergences[name] for name, rate in self.rates.items()), _MOST_EXPONENT)

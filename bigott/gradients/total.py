@@ -83,6 +83,9 @@ class Total:
                 terms[number] = costs(term, self.problem.polytopes[term.name])
         if terms == self.problem.terms:
             return self
+        for old, new in zip(self.problem.comparisons, replace(self.problem, terms=terms).comparisons, strict=True):
+            for tensor, other in zip(old.sides, new.sides, strict=True):
+                self._passes.hand_over(tensor, other)
         return Total(replace(self.problem, terms=terms), self.strategies, self._passes, self._given)
 
     @cached_property
@@ -112,7 +115,7 @@ class Total:
     def _weight(self, number: int) -> float:
         weight = self.problem.terms[number].weight
         if isinstance(self.summands[number], ClassSummand):
-            return (weight or 0.0) * self.chance
+            return (weight or 0.0) * self._tame_sum(lambda summand: summand.levels.spread())
         first = next(at for at, other in enumerate(self.summands) if not isinstance(other, ClassSummand))
         if weight is not None or number == first:
             return weight or 1.0
@@ -121,9 +124,12 @@ class Total:
 
     @cached_property
     def chance(self) -> float:
-        """The tame objective under plans that pair items at random: the unit of every penalty."""
+        """The tame objective under plans that pair items at random: the unit of `epsilon` and of stiffness."""
+        return self._tame_sum(lambda summand: summand.chance)
+
+    def _tame_sum(self, measure: Callable[[Summand], float]) -> float:
         terms = enumerate(self._given.tame.summands)
-        parts = (self._weight(number) * own.chance for number, own in terms if not isinstance(own, ClassSummand))
+        parts = (self._weight(number) * measure(own) for number, own in terms if not isinstance(own, ClassSummand))
         return abs(sum(parts)) or 1.0
 
     @cached_property
@@ -192,7 +198,9 @@ class Total:
     def prices(self) -> Prices:
         tame, polytopes = self._given.tame, self.problem.polytopes
         # A right pair of hubs costs more than the mean by as much as it has more entries.
-        hubs = {name: max(own.heaviest(name) for own in tame.summands) for name in polytopes if polytopes[name].adaptive}
+        hubs = {
+            name: max(own.heaviest(name) for own in tame.summands) for name in polytopes if polytopes[name].adaptive
+        }
         return Prices(polytopes, self.chance, self.floor, {name: RATE * weight for name, weight in hubs.items()})
 
 

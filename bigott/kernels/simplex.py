@@ -189,7 +189,7 @@ def _best(columns: np.ndarray, gains: np.ndarray, start: int, stop: int, own: fl
         k = np.uint32(columns[np.uint64(e)])
         excess = (gains[np.uint64(e)] - (own + prices[0][k])) - prices[1][k]
         if excess >= top and (excess > top or k < first):
-            best, first, top = e, k, excess
+            best, first, top = e, int(k), excess
     return best
 
 

@@ -47,7 +47,9 @@ def make_polytope(
         total = len(items) if mass is not None and weights is None else min(len(source), len(target))
         sides.append(_weighted(items, given, total, f"{side} weights of plan {name!r}"))
     share, stiffness = _share(mass, name), _stiffness(unbalanced, name)
-    polytope = Polytope(name, sides[0], sides[1], share=share, stiffness=stiffness, adaptive=unbalanced is True, seed=seed)
+    polytope = Polytope(
+        name, sides[0], sides[1], share=share, stiffness=stiffness, adaptive=unbalanced is True, seed=seed
+    )
     if polytope.share is not None and polytope.stiffness is not None:
         raise ProblemError(f"Plan {name!r} can be partial (`mass`) or `unbalanced`, but not both.")
     listed = [pairs for pairs in (_pairs(forbidden, polytope, "forbidden"), *barred) if pairs is not None]

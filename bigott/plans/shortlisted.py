@@ -31,7 +31,9 @@ class Choice(NamedTuple):
         if polytope.share is None:
             return completed(polytope, self.entries)
         rows, columns, mass = self.entries
-        marginals = polytope.at(np.bincount(rows, mass, polytope.shape[0]), np.bincount(columns, mass, polytope.shape[1]))
+        marginals = polytope.at(
+            np.bincount(rows, mass, polytope.shape[0]), np.bincount(columns, mass, polytope.shape[1])
+        )
         return completed(polytope, self.entries, marginals)
 
 
@@ -56,7 +58,9 @@ def _cut(polytope: Polytope, arcs: csr_array, terms: Terms, basis: Basis) -> tup
     One more row and column for the mass that stays would be exact, but most pivots would then move half of the tree.
     """
     n, ties = polytope.shape[0], tie_orders(polytope.seed, polytope.shape)
-    unlisted = paired_off(basis.detoured[:n], basis.detoured[n:], (_best_first(terms[0], ties[0]), _best_first(terms[1], ties[1])))
+    unlisted = paired_off(
+        basis.detoured[:n], basis.detoured[n:], (_best_first(terms[0], ties[0]), _best_first(terms[1], ties[1]))
+    )
     rows, columns, mass = (np.concatenate(parts) for parts in zip(basis.pairs(n), unlisted, strict=True))
     gains = entries_at(arcs, rows, columns) + terms[0][rows] + terms[1][columns]
     order = _best_first(gains, tie_generator(polytope.seed).permutation(len(gains)))

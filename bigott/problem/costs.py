@@ -12,8 +12,6 @@ from bigott.tensors.base import Tensor
 from bigott.tensors.chunk import concatenate
 from bigott.tensors.dense import DenseTensor
 
-Matrix = np.ndarray | csr_array
-
 _FILLED = 0.25
 """With this share of its cells listed, a sparse matrix takes about the room of an array."""
 
@@ -25,7 +23,9 @@ def cost_items(tensor: Tensor, name: str) -> tuple[Items, Items]:
     return source, target
 
 
-def cost_matrix(tensor: Tensor, sides: tuple[Items, Items], name: str) -> tuple[Matrix, csr_array | None]:
+def cost_matrix(
+    tensor: Tensor, sides: tuple[Items, Items], name: str
+) -> tuple[np.ndarray | csr_array, csr_array | None]:
     """The finite costs, and the pairs that cost infinity."""
     what, shape = f"cost matrix of plan {name!r}", tuple(map(len, sides))
     if tensor.shape != shape:
@@ -44,7 +44,7 @@ def cost_matrix(tensor: Tensor, sides: tuple[Items, Items], name: str) -> tuple[
     return _listed(matrix, np.where(barred, 0.0, matrix.data)), _listed(matrix, barred * 1.0)
 
 
-def _matrix(tensor: Tensor) -> Matrix:
+def _matrix(tensor: Tensor) -> np.ndarray | csr_array:
     if isinstance(tensor, DenseTensor) or tensor.nnz >= _FILLED * tensor.size:
         return tensor.to_dense()
     if not tensor.nnz:

@@ -9,6 +9,7 @@ import numpy as np
 
 from bigott.errors import DataError
 from bigott.execution.budget import memory_budget
+from bigott.plans.items import Items
 from bigott.reading.options import Options
 from bigott.reading.responses import Responses
 from bigott.tensors.base import MAX_AXIS_LENGTH, Tensor
@@ -126,6 +127,9 @@ def from_triplets(
     if coding and not framed and np.ndim(responses) != 1:
         raise DataError("coding says how to read one response for each row, and there are none such. Leave it out.")
     votes = None if responses is None else _votes(responses, len(rows), coding)
+    if framed and votes is not None and hasattr(responses, "iloc") and not responses.index.equals(rows.index):
+        order = Items(np.ones(len(rows)), rows.index.to_numpy()).order_in(responses.index.to_numpy(), "responses")
+        votes = votes if order is None else votes[order]
     if not framed and rows.dtype == object and all(isinstance(cell, int | np.integer) for cell in rows.flat):
         rows = rows.astype(np.float64)
     if not framed and rows.dtype.kind in "iuf":

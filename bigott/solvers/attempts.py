@@ -74,7 +74,11 @@ def plan_attempts(
     if direct and total.lead.dense_plans and total.lead.filled:
         further += [Attempt(0.0, _NOISE), Attempt(0.0, 0.0, explore=False)]
     # A price that follows the fit is stiff while plans are soft, so held plans miss nothing.
-    if problem.unbalanced and total.lead.dense_plans and not (first.held and any(own.adaptive for own in problem.polytopes.values())):
+    if (
+        problem.unbalanced
+        and total.lead.dense_plans
+        and not (first.held and any(own.adaptive for own in problem.polytopes.values()))
+    ):
         further += [first._replace(relative=False, held=False)] * first.held
         further += [Attempt(trust, _NOISE, relative=False, stiffness=0.01) for trust in (1.0, 0.0)]
     attempts = needed + further

@@ -11,6 +11,7 @@ from bigott.plans.base import Plan
 from bigott.plans.polytope import Polytope
 from bigott.solvers.barycenter_corners import as_gain, corner, with_matrix
 from bigott.solvers.barycenter_fits import Fit, Look, MeanFit, Plans
+from bigott.solvers.barycenter_search import SearchFit
 from bigott.solvers.barycenter_starts import coordinates, seed_distances
 from bigott.solvers.mirror import Rule, start_dense, step_dense
 from bigott.solvers.signatures import Signatures
@@ -23,6 +24,8 @@ _MIRROR_STEPS = 25
 _SHARP = 0.85
 _TOLERANCE = 1e-6
 """Sums are float32, so a step that gains less than this share of the value may have gained nothing."""
+_BLURRED = 1e-4
+"""Below this share of its scale, a value is made of differences that such sums do not resolve."""
 
 
 class Solution(NamedTuple):
@@ -97,6 +100,20 @@ def finish(fit: Fit, plans: Plans, limit: int = MOST_STEPS) -> Solution:
         if idle >= len(names):
             break
     return Solution(look.value, look.tensor, plans, converged=idle >= len(names))
+
+
+def polished(exact: SearchFit, found: Solution, size: float | None, limit: int) -> Solution:
+    """The barycenter and the value of the true inputs, after exact steps if float32 may have missed something.
+
+    `size` is the scale of the objective that was minimised, or None if that was on tamed values.
+    """
+    tensor = exact.tensor(found.plans)
+    found = found._replace(tensor=tensor, value=exact.value(found.plans, tensor))
+    if size is not None and not 0 < abs(found.value) < _BLURRED * size:
+        return found
+    better = finish(exact, found.plans, limit)
+    # An outlier that outweighs all else would rearrange the other items for the sake of its last digits.
+    return better if found.value - better.value > _TOLERANCE * abs(found.value) else found
 
 
 def _trials(plans: Plans, corners: Plans, name: str, curved: bool) -> Iterator[Plans]:

@@ -13,9 +13,11 @@ from dask.utils import format_bytes
 from bigott.errors import BudgetError, DataError, ProblemError
 from bigott.execution.passes import Passes
 from bigott.gradients.choice import Resources
+from bigott.gradients.conditioning import tamed_alike
 from bigott.gradients.footprint import FILLED, chunk_bytes
 from bigott.gradients.held import Held
 from bigott.kernels.lanes import padded
+from bigott.losses import Function, Loss
 from bigott.plans.given import make_polytope
 from bigott.plans.items import Items
 from bigott.plans.polytope import Polytope
@@ -37,7 +39,7 @@ _CELL_BYTES = 500
 
 
 def polytope_to(
-    tensor: Tensor, axes: str, name: str, size: int, proportions: Any = None, weights: Any = None
+    tensor: Tensor, axes: str, name: str, size: int, proportions: Any = None, weights: Any = None, seed: int = 0
 ) -> Polytope:
     """The plans from a tensor's items to `size` others, which have these proportions, equal ones, or `FREE` ones."""
     free = isinstance(proportions, str)
@@ -49,7 +51,7 @@ def polytope_to(
     except ProblemError as error:
         raise ProblemError(str(error).replace("target weights", "proportions").replace("source w", "w")) from None
     source, target = (side.scaled(len(items) / posed.mass) for side in posed.sides)
-    return replace(posed, source=source, target=target, stiffness=(math.inf, 0.0) if free else None)
+    return replace(posed, source=source, target=target, seed=seed, stiffness=(math.inf, 0.0) if free else None)
 
 
 def make_members(
@@ -69,6 +71,27 @@ def make_members(
         fits = _array_bytes(tensor, resources) <= _streamed_bytes(tensor, axes, own, resources.workers) + spare
         members.append(Member(Held(tensor, "dense" if fits else "streamed", passes), axes, dict(own), share))
     return members
+
+
+def tamed_members(members: list[Member], loss: Loss) -> list[Member]:
+    """The members on values that float32 can work with: the same list, unless some are wild."""
+    tensors = tamed_alike([member.held for member in members], members[0].axes, loss)
+    if tensors == [member.held.given for member in members]:
+        return members
+    for member, tensor in zip(members, tensors, strict=True):
+        member.held.passes.hand_over(member.held.given, tensor)
+    return [replace(m, held=Held(own, m.held.form, m.held.passes)) for m, own in zip(members, tensors, strict=True)]
+
+
+def shared_loss(loss: str | Function, tensors: Sequence[Tensor]) -> Loss:
+    """The loss between any two of the tensors' values."""
+    values = np.unique(np.concatenate([tensor.possible_values() for tensor in tensors]))
+    if isinstance(loss, str) and loss.lower() == "kl" and values[0] <= 0:
+        raise ProblemError(
+            f"A KL barycenter is a geometric mean, which needs positive inputs, but they hold {values[0]:g}. Add a "
+            "constant to them, or use loss='square'."
+        )
+    return Loss(loss, values, values, listed=False)
 
 
 def check_plans(tensors: Sequence[Tensor], axes: str, sizes: Mapping[str, int], budget: int) -> None:

@@ -13,8 +13,9 @@ from scipy.sparse import csr_array
 
 from bigott.gradients.fibers import BATCH, carried, other_axes, unfold
 from bigott.losses import Affine, Loss
+from bigott.plans.polytope import remainder
 from bigott.problem.posed import FEATURES
-from bigott.solvers.barycenter_fits import Fit, Look, Member, Plans, unmapped
+from bigott.solvers.barycenter_fits import Fit, Look, MeanFit, Member, Plans, outer, unmapped
 from bigott.tensors.chunk import Chunk
 
 _GRID = np.linspace(0, 1, 9)[:, None]
@@ -23,27 +24,45 @@ _ROUNDS = 13
 
 
 class SearchFit(Fit):
-    """Finds each cell's best value if its loss has one valley between the least and the greatest input value."""
+    """Finds each cell's best value if its loss has one valley between the least and the greatest input value.
 
-    def __init__(self, members: Sequence[Member], loss: Loss) -> None:
+    Its sums only add losses up, in float64, so no large value hides a small one.
+    """
+
+    def __init__(self, members: Sequence[Member], loss: Loss, width: float | None = None) -> None:
+        """`width` is the range that ordinary values span, if that is less than all values do."""
         super().__init__(members)
-        self.loss = loss
+        self.loss, (low, high) = loss, self.span
+        self._rounds = _ROUNDS + (math.ceil(math.log(max((high - low) / width, 1), 4)) if width else 0)
 
     def look(self, plans: Plans, name: str) -> Look:
-        tensor = self._search(plans)
-        gains = []
+        tensor, gains = self.tensor(plans), []
         for member, own, entries in zip(self.members, plans, self._entries(plans), strict=True):
-            job = partial(entries.gain, tensor, member.axes_of(name))
-            met = sum(member.held.passes.run([(member.held.tensor, job)])[0])
-            rest = member.mass / member.polytopes[name].mass
-            gains.append(met + rest * member.uniform_gain(own, name, self.loss(tensor, entries.origin)))
+            axes, marginals = member.axes_of(name), member.marginals(own)
+            parts = member.held.passes.run([(member.held.tensor, partial(entries.by_item, tensor, axes))])[0]
+            costs, rest = np.sum([own for own, _ in parts], axis=0), member.mass / member.polytopes[name].mass
+            for number, axis in enumerate(axes):
+                cells = rest * outer([marginals[other] for other in other_axes(tensor.ndim, axis)]).ravel()
+                zeros = remainder(cells, np.sum([met[number] for _, met in parts], axis=0))
+                costs += zeros @ unfold(self._against_zero(tensor), axis).T
+            gains.append(-costs)
         return Look(tensor, self.value(plans, tensor), gains)
+
+    def tensor(self, plans: Plans) -> np.ndarray:
+        """The best barycenter for the plans."""
+        if self.loss.name in ("square", "kl"):
+            return self._means(plans, MeanFit(self.members, self.loss.name == "kl").map)
+        return self._search(plans)
+
+    def _against_zero(self, values: np.ndarray) -> np.ndarray:
+        """The loss against a missing entry, or against a value that it is defined for if there are none."""
+        return self.loss(values, np.clip([0.0], *self.span))
 
     def value(self, plans: Plans, tensor: np.ndarray) -> float:
         """The whole objective, in float64."""
         return float(self._losses(plans, tensor.reshape(1, -1)).sum())
 
-    def means(self, plans: Plans, function: Affine) -> np.ndarray:
+    def _means(self, plans: Plans, function: Affine) -> np.ndarray:
         """The barycenter of `MeanFit`, in float64."""
         volumes = self.volumes(plans)
         totals = self._summed([partial(own.totals, function, volumes.size) for own in self._entries(plans)])
@@ -59,7 +78,7 @@ class SearchFit(Fit):
         shape = self.volumes(plans).shape
         cells = np.arange(math.prod(shape))
         low, high = (np.full(len(cells), end) for end in self.span)
-        for _ in range(_ROUNDS):
+        for _ in range(self._rounds):
             trials = low + _GRID * (high - low)
             best = self._losses(plans, trials).argmin(0)
             low, high = (trials[np.clip(best + shift, 0, len(_GRID) - 1), cells] for shift in (-1, 1))
@@ -71,26 +90,24 @@ class SearchFit(Fit):
 
     def _losses(self, plans: Plans, trials: np.ndarray) -> np.ndarray:
         """What each cell would add to the objective, with each row of `trials` as the flattened barycenter."""
-        entries = self._entries(plans)
-        apart = self.volumes(plans).ravel() * self.loss(trials, entries[0].origin)
-        return apart + self._summed([partial(own.losses, trials) for own in entries])
+        sums = self._summed([partial(own.losses, trials) for own in self._entries(plans)])
+        return sums[:-1] + remainder(self.volumes(plans).ravel(), sums[-1]) * self._against_zero(trials)
 
     def _entries(self, plans: Plans) -> list[_Entries]:
-        origin, made = np.clip([0.0], *self.span), []
+        made = []
         for member, own in zip(self.members, plans, strict=True):
             tensor, matrices = member.held.tensor, {name: plan.to_sparse() for name, plan in own.items()}
             matrices[FEATURES] = scipy.sparse.eye_array(tensor.shape[-1], format="csr")
-            made.append(_Entries([matrices[name] for name in self.axes], self.loss, origin, tensor.antisymmetric))
+            made.append(_Entries([matrices[name] for name in self.axes], self.loss, tensor.antisymmetric))
         return made
 
 
 @dataclass
 class _Entries:
-    """Sums over a tensor's entries of what each costs beyond a cell that holds `origin`, as missing entries do."""
+    """Sums over a tensor's entries. The mass that they leave over is that of its zeros."""
 
     plans: list[csr_array]
     loss: Loss
-    origin: np.ndarray
     antisymmetric: bool
 
     def _carried(
@@ -113,19 +130,24 @@ class _Entries:
         return sums
 
     def losses(self, trials: np.ndarray, chunks: Iterable[Chunk]) -> np.ndarray:
-        sums, apart = np.zeros(trials.shape), self.loss(trials, self.origin)
+        """Each cell's losses for each row of `trials`, and then a row for its mass."""
+        sums = np.zeros((len(trials) + 1, trials.shape[1]))
         for entries, cells, mass in self._carried(chunks, list(range(len(self.plans))), len(trials)):
-            losses = (self.loss(trials[:, cells], entries.values) - apart[:, cells]) * mass
-            sums += [np.bincount(cells, row, trials.shape[1]) for row in losses]
+            losses = self.loss(trials[:, cells], entries.values) * mass
+            sums += [np.bincount(cells, row, trials.shape[1]) for row in (*losses, mass)]
         return sums
 
-    def gain(self, tensor: np.ndarray, axes: Sequence[int], chunks: Iterable[Chunk]) -> np.ndarray:
-        gain = np.zeros(self.plans[axes[0]].shape[::-1])
-        fibers = {axis: unfold(tensor, axis) for axis in axes}
-        apart = {axis: self.loss(fibers[axis], self.origin) for axis in axes}
+    def by_item(
+        self, tensor: np.ndarray, axes: Sequence[int], chunks: Iterable[Chunk]
+    ) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Each item's losses against each of the barycenter's; and by axis, the mass that it has in each fiber."""
+        costs = np.zeros(self.plans[axes[0]].shape[::-1])
+        fibers = [unfold(tensor, axis) for axis in axes]
+        met = [np.zeros((costs.shape[1], own.shape[1])) for own in fibers]
         for chunk in chunks:
-            for axis in axes:
-                for entries, cells, mass in self._carried([chunk], other_axes(tensor.ndim, axis), len(gain)):
-                    gains = (apart[axis][:, cells] - self.loss(fibers[axis][:, cells], entries.values)) * mass
-                    gain += [np.bincount(entries.indices[axis], row, gain.shape[1]) for row in gains]
-        return gain.T
+            for axis, own, sums in zip(axes, fibers, met, strict=True):
+                for entries, cells, mass in self._carried([chunk], other_axes(tensor.ndim, axis), len(costs)):
+                    losses = self.loss(own[:, cells], entries.values) * mass
+                    costs += [np.bincount(entries.indices[axis], row, costs.shape[1]) for row in losses]
+                    np.add.at(sums, (entries.indices[axis], cells), mass)
+        return costs.T, met

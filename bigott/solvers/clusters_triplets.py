@@ -14,10 +14,10 @@ import numpy as np
 from bigott.plans.items import Items
 from bigott.plans.polytope import Polytope
 from bigott.solvers.barycenter import finish
-from bigott.solvers.barycenter_corners import corner, labelled
+from bigott.solvers.barycenter_corners import corner
 from bigott.solvers.barycenter_fits import MeanFit
 from bigott.solvers.barycenter_starts import coordinates, seed_distances
-from bigott.solvers.clusters import from_labels, labels_of, with_sizes
+from bigott.solvers.clusters import from_labels, labels_of
 from bigott.solvers.clusters_votes import Votes
 
 _BARS = 0.8, 0.72, 0.62, 0.4
@@ -35,12 +35,10 @@ def spare_clusters(count: int, length: int) -> int:
     return min(length, max(7, count + count // 2))
 
 
-def cluster_triplets(fit: MeanFit, polytope: Polytope, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Each item's cluster in `polytope`, and that partition's barycenter. The plan of `fit` has `spare_clusters`."""
+def cluster_triplets(fit: MeanFit, polytope: Polytope, rng: np.random.Generator) -> np.ndarray:
+    """Each item's cluster in `polytope`. The plan of `fit` has `spare_clusters`."""
     search = _Search(fit, polytope.shape[1], rng)
-    labels = search.free(search.starts) if polytope.loose(1) else search.sized(_with_whole_sizes(polytope))
-    free = with_sizes(fit, {"a": polytope.shape[1]})
-    return labels, free.look([{"a": labelled(free.members[0].polytopes["a"], labels)}], "a").tensor
+    return search.free(search.starts) if polytope.loose(1) else search.sized(_with_whole_sizes(polytope))
 
 
 class _Search:

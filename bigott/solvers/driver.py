@@ -180,7 +180,9 @@ class Solver:
         if isinstance(track, Candidates):
             return step_sparse(polytope, plan, track, slope.gain, rule.energies, self._carried)
         assert isinstance(track, Logits)
-        return step_dense(polytope.held if self._attempts[state.attempt].held else polytope, plan, track, slope.gain, rule)
+        return step_dense(
+            polytope.held if self._attempts[state.attempt].held else polytope, plan, track, slope.gain, rule
+        )
 
     def _finish(self, state: State) -> State:
         """A step of the phase "finish", in float32, or of the phase "polish", in float64."""

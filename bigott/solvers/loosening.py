@@ -17,7 +17,7 @@ _LOWEST_LOGIT = -600.0
 
 
 def loosen(total: Total, plans: dict[str, Plan]) -> tuple[float, bool]:
-    """Step each unbalanced plan in the dict. Returns the objective with its penalty, and whether it is still falling."""
+    """Step each unbalanced plan in the dict. Returns the penalised objective, and whether it is still falling."""
     names = [name for name in total.problem.free if total.problem.polytopes[name].stiffness is not None]
     first = loss = _loss(total, plans, names[0])
     for name in names:

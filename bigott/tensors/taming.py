@@ -15,11 +15,9 @@ import numpy as np
 from bigott.tensors.base import Tensor, ValueSummary
 from bigott.tensors.chunk import Chunk
 
-import os
-
-WILD = float(os.environ.get("WILD", 128))
+_WILD = 128
 """Values are wild if they span this many times the width of their densest quarter. Normal ones span about 15."""
-_TAME = float(os.environ.get("TAME", 24))
+_TAME = 24
 """The span that they are brought down to, in the same unit."""
 _SAMPLE = 2**13
 _KNOTS = 2**10
@@ -44,7 +42,7 @@ class Squash:
         if len(values) < 3:
             return None
         width, densest = _densest_quarter(values)
-        if values[-1] - values[0] <= WILD * width:
+        if values[-1] - values[0] <= _WILD * width:
             return None
         knots = values[np.unique(np.linspace(0, len(values) - 1, _KNOTS).round().astype(int))]
         images = np.append(0.0, np.cumsum(_capped(np.diff(knots), _TAME * width)))
@@ -94,7 +92,7 @@ def without_offsets(array: np.ndarray, axis: int) -> np.ndarray:
     some = np.sort(fibers[:: -(-len(fibers) // _FIBERS)].reshape(-1, fibers[0].size).T)
     middles = some[:, some.shape[1] // 2]
     deviations = abs(some[:: -(-len(some) // _FIBERS)].T - middles[:: -(-len(some) // _FIBERS)])
-    if not deviations.any() or np.ptp(middles) <= WILD * (spread := np.median(deviations[deviations > 0])):
+    if not deviations.any() or np.ptp(middles) <= _WILD * (spread := np.median(deviations[deviations > 0])):
         return array
     middles = np.median(array.astype(float, copy=False), axis, keepdims=True)
     distinct, places = np.unique(middles, return_inverse=True)
