@@ -24,6 +24,8 @@ _MIRROR_STEPS = 25
 _SHARP = 0.85
 _TOLERANCE = 1e-6
 """Sums are float32, so a step that gains less than this share of the value may have gained nothing."""
+_WORTH_MOVING = 0.01
+"""For less than this share of the value, an outlier that outweighs all else does not get to rearrange other items."""
 _BLURRED = 1e-4
 """Below this share of its scale, a value is made of differences that such sums do not resolve."""
 
@@ -112,8 +114,7 @@ def polished(exact: SearchFit, found: Solution, size: float | None, limit: int) 
     if size is not None and not 0 < abs(found.value) < _BLURRED * size:
         return found
     better = finish(exact, found.plans, limit)
-    # An outlier that outweighs all else would rearrange the other items for the sake of its last digits.
-    return better if found.value - better.value > _TOLERANCE * abs(found.value) else found
+    return better if found.value - better.value > _WORTH_MOVING * abs(found.value) else found
 
 
 def _trials(plans: Plans, corners: Plans, name: str, curved: bool) -> Iterator[Plans]:

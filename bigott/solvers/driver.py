@@ -28,6 +28,7 @@ Callback = Callable[[State], None]
 
 _NEGLIGIBLE = 1e-5
 """An objective below this share of its size leaves another attempt nothing to gain."""
+_CLOSE = 1e-3
 
 
 class Solver:
@@ -224,10 +225,19 @@ class Solver:
         """End an attempt, and keep its plans if they are the best so far."""
         plans = self._each_free(rounded, state.plans)
         score = self._score(self.total.centred, plans, state, hurried)
-        if score.loss < state.best_score.loss:
+        if self._beats(plans, score, state):
             state = replace(state, best=plans, best_score=score)
         state = replace(state, best_settled=state.best_settled or (state.phase == "judge" and state.settled))
         return self._next_attempt(state)
+
+    def _beats(self, plans: Mapping[str, Plan], score: Score, state: State) -> bool:
+        """Where an outlier without a partner makes two attempts about equal, the ordinary values decide."""
+        best = state.best_score.loss
+        close = state.best and abs(score.loss - best) < _CLOSE * abs(best)
+        if not close or self.options.given or self.problem.linear or self.total.tame is self.total.centred:
+            return score.loss < best
+        new, old = (self._score(self.total.tame, own, state, hurried=True).loss for own in (plans, state.best))
+        return new < old
 
     def _score(self, total: Total, plans: Mapping[str, Plan], state: State, hurried: bool) -> Score:
         least = 1.0 if total.lead.form == "streamed" else 10.0

@@ -131,7 +131,9 @@ class ExactFinisher(Finisher):
         self._guide = guide
 
     def _least(self, value: float) -> float:
-        return max(self._tolerance * self._guide.excess(value), _EXACT_NOISE * abs(value))
+        # An outlier without a partner would rearrange other items for the sake of its last digits.
+        excess = self._guide.excess(value) if self._guide is self.total else abs(value - self._guide.floor)
+        return max(self._tolerance * min(excess, abs(value)), _EXACT_NOISE * abs(value))
 
     def _fresh_look(self, plans: Mapping[str, Plan], name: str, track: Track | None) -> _Look:
         costs, value = self.total.costs(plans, name)

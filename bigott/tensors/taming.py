@@ -19,6 +19,8 @@ _WILD = 128
 """Values are wild if they span this many times the width of their densest quarter. Normal ones span about 15."""
 _TAME = 24
 """The span that they are brought down to, in the same unit."""
+_STRAY = 5
+"""So are values that span this many times the width of their middle 98%. They are brought down to half of that."""
 _SAMPLE = 2**13
 _KNOTS = 2**10
 _FIBERS = 33
@@ -42,10 +44,12 @@ class Squash:
         if len(values) < 3:
             return None
         width, densest = _densest_quarter(values)
-        if values[-1] - values[0] <= _WILD * width:
+        ends = len(values) // 100
+        span, middle = values[-1] - values[0], values[-1 - ends] - values[ends]
+        if span <= min(_WILD * width, _STRAY * middle):
             return None
         knots = values[np.unique(np.linspace(0, len(values) - 1, _KNOTS).round().astype(int))]
-        images = np.append(0.0, np.cumsum(_capped(np.diff(knots), _TAME * width)))
+        images = np.append(0.0, np.cumsum(_capped(np.diff(knots), min(_TAME * width, _STRAY / 2 * middle))))
         still = 0 if odd else np.searchsorted(knots, densest)
         return cls(knots, images - images[still] + knots[still], odd)
 
