@@ -20,8 +20,8 @@ from bigott.solvers.signatures import Signatures
 
 _NOISE = 0.05
 """Enough to tell symmetric items apart, and too little to outweigh their signatures."""
-_FAINT = 1e-4
-"""Enough to outweigh rounding, which would favour items that have the same place on both sides."""
+_FAINT = 1e-5
+"""Enough to outweigh rounding, which goes by the items' places."""
 _MOST_ATTEMPTS = 32
 
 
@@ -71,6 +71,8 @@ def plan_attempts(
     # What looks wild may be the signal, above a floor of noise.
     if total.tame is not total.centred and not problem.linear:
         needed.append(first._replace(tame=False))
+    if first.noise == _FAINT:
+        further += [first._replace(noise=0.0), first._replace(noise=_NOISE)]
     if direct and total.lead.dense_plans and total.lead.filled:
         further += [Attempt(0.0, _NOISE), Attempt(0.0, 0.0, explore=False)]
     # A price that follows the fit is stiff while plans are soft, so held plans miss nothing.

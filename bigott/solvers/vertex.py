@@ -20,6 +20,7 @@ from bigott.plans.ragged import entries_at, from_padded, row_numbers, with_value
 from bigott.plans.rounding import cheapest_plan
 from bigott.plans.shortlisted import best_choice
 from bigott.plans.sparse import SparsePlan
+from bigott.plans.ties import tie_generator
 from bigott.plans.transport import WHOLE, Scope
 
 F = np.float32
@@ -48,8 +49,9 @@ def best_vertex(polytope: Polytope, plan: Plan, gain: Gain, basis: Basis | None,
         return _on_candidates(polytope, plan, gain, basis)
     matrix = gain.to_dense()
     gained, own = Gain(gain.shape, matrix).inner(plan), _own(plan)
-    if isinstance(plan, SparsePlan):
-        matrix[row_numbers(own), own.indices] += (_INERTIA * np.ptp(matrix) / own.data.max()) * own.data
+    # Left to rounding, ties would favour items that have the same place on both sides.
+    bonus = own.data / own.data.max() if isinstance(plan, SparsePlan) else tie_generator(polytope.seed).random(own.nnz)
+    matrix[_pairs(own)] += _INERTIA * np.ptp(matrix) * bonus
     costs = ExactCosts(gain.shape, (ArrayTable(matrix, -1.0),))
     return _priced(polytope, plan, costs, Scope(_pairs(own), rounds=_ROUNDS))._replace(gained=gained)
 
