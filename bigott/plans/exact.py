@@ -137,7 +137,7 @@ class ExactCosts:
         return csr_array(self.shape) if self.entries is None else self.entries
 
     def _over_bands(self, function: Callable[[slice], None]) -> None:
-        (n, m), height = self.shape, max(_BAND // self.shape[1], _LEAST_HEIGHT)
+        (n, m), height = self.shape, max(_BAND // self.shape[1], _LEAST_HEIGHT * (1 if self.quick else 8))
 
         def work(part: slice) -> None:
             for start in range(part.start, part.stop, height):

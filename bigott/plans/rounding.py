@@ -16,10 +16,8 @@ from bigott.plans.items import Items
 from bigott.plans.polytope import DUST, Polytope, remainder
 from bigott.plans.ragged import entries_at, from_entries, row_numbers, with_values
 from bigott.plans.sparse import SparsePlan
-from bigott.plans.ties import Orders, tie_orders
+from bigott.plans.ties import Entries, paired_around
 from bigott.plans.transport import InfeasibleError, Scope, cheapest_flow
-
-Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def cheapest_plan(polytope: Polytope, costs: ExactCosts, scope: Scope | None = None) -> Plan:
@@ -65,7 +63,11 @@ def check_feasible(polytope: Polytope) -> None:
 
 def any_plan(polytope: Polytope) -> Plan:
     """Some plan in a balanced or partial set. It is an error if there is none."""
-    return completed(polytope, (np.empty(0, int), np.empty(0, int), np.empty(0)))
+    nothing = np.empty(0, int), np.empty(0, int), np.empty(0)
+    if polytope.balanced:
+        return completed(polytope, nothing)
+    p, q = (weights * (polytope.moved / max(weights.sum(), 1e-300)) for weights in polytope.free)
+    return completed(polytope, nothing, polytope.at(p, q))
 
 
 def completed(polytope: Polytope, entries: Entries, marginals: Polytope | None = None) -> Plan:
@@ -74,15 +76,14 @@ def completed(polytope: Polytope, entries: Entries, marginals: Polytope | None =
     A partial plan gets the `marginals` that were chosen for it, unless forbidden pairs rule those out.
     """
     entries, marginals = _without_dust(polytope, entries), marginals or polytope
-    if marginals.balanced:
-        sums = (np.bincount(side, entries[2], length) for side, length in zip(entries, polytope.shape, strict=False))
-        p, q = map(remainder, marginals.free, sums)
-        rest = _without_dust(polytope, paired_off(p, q, tie_orders(polytope.seed, polytope.shape)))
-        rows, columns, mass = (np.concatenate(parts) for parts in zip(entries, rest, strict=True))
-        if polytope.forbidden is None or not entries_at(polytope.forbidden, rows, columns).any():
-            return marginals.plan(from_entries(rows, columns, mass, polytope.shape))
+    sums = (np.bincount(side, entries[2], length) for side, length in zip(entries, polytope.shape, strict=False))
+    p, q = map(remainder, marginals.free, sums)
+    rest = _without_dust(polytope, paired_around(p, q, polytope.forbidden, polytope.seed))
+    rows, columns, mass = (np.concatenate(parts) for parts in zip(entries, rest, strict=True))
+    if polytope.forbidden is None or not entries_at(polytope.forbidden, rows, columns).any():
+        return marginals.plan(from_entries(rows, columns, mass, polytope.shape))
     kept = from_entries(*entries[:2], np.full(len(entries[0]), -1.0), polytope.shape)
-    return cheapest_plan(polytope, ExactCosts(polytope.shape, entries=kept))
+    return cheapest_plan(polytope, ExactCosts(polytope.shape, entries=kept), Scope((rows, columns)))
 
 
 def rounded(polytope: Polytope, plan: Plan) -> Plan:
@@ -102,7 +103,7 @@ def rounded(polytope: Polytope, plan: Plan) -> Plan:
     matrix = plan.matrix * _shrink(p, plan.matrix.sum(1, dtype=float))[:, None].astype(np.float32)
     matrix *= _shrink(q, matrix.sum(0, dtype=float)).astype(np.float32)
     p, q = remainder(p, matrix.sum(1, dtype=float)), remainder(q, matrix.sum(0, dtype=float))
-    rows, columns, mass = paired_off(p, q, tie_orders(polytope.seed, polytope.shape))
+    rows, columns, mass = paired_around(p, q, None, polytope.seed)
     matrix[rows, columns] += mass
     return marginals.plan(matrix)
 
@@ -127,16 +128,3 @@ def _without_dust(polytope: Polytope, entries: Entries) -> Entries:
 
 def _shrink(weights: np.ndarray, sums: np.ndarray) -> np.ndarray:
     return np.minimum(weights / np.maximum(sums, 1e-300), 1.0)
-
-
-def paired_off(p: np.ndarray, q: np.ndarray, orders: Orders) -> Entries:
-    """Pair off two marginals, each in its order."""
-    if not (p.any() and q.any()):
-        return np.empty(0, int), np.empty(0, int), np.empty(0)
-    rows, columns = orders
-    row_ends, column_ends = np.cumsum(p[rows]), np.cumsum(q[columns])
-    ends = np.union1d(row_ends, column_ends)
-    ends = ends[ends <= min(row_ends[-1], column_ends[-1])]
-    mass = np.diff(ends, prepend=0.0)
-    kept = mass > 1e-14 * ends[-1]
-    return rows[np.searchsorted(row_ends, ends[kept])], columns[np.searchsorted(column_ends, ends[kept])], mass[kept]

@@ -11,8 +11,8 @@ from bigott.kernels.simplex import Basis, maximise
 from bigott.plans.base import Plan
 from bigott.plans.polytope import Polytope
 from bigott.plans.ragged import entries_at
-from bigott.plans.rounding import Entries, completed, paired_off
-from bigott.plans.ties import tie_generator, tie_orders
+from bigott.plans.rounding import completed
+from bigott.plans.ties import Entries, paired_off, tie_generator, tie_orders
 
 _CUTS = 3
 """How often a partial plan is cut down to its mass. Each cut gives the next search the gain that a pair must beat."""
@@ -63,6 +63,8 @@ def _cut(polytope: Polytope, arcs: csr_array, terms: Terms, basis: Basis) -> tup
     )
     rows, columns, mass = (np.concatenate(parts) for parts in zip(basis.pairs(n), unlisted, strict=True))
     gains = entries_at(arcs, rows, columns) + terms[0][rows] + terms[1][columns]
+    if polytope.forbidden is not None:
+        gains -= (np.ptp(gains) + 1) * entries_at(polytope.forbidden, rows, columns)
     order = _best_first(gains, tie_generator(polytope.seed).permutation(len(gains)))
     mass = np.diff(np.minimum(np.cumsum(mass[order]), polytope.moved), prepend=0.0)
     kept, mass = order[mass > 0], mass[mass > 0]

@@ -18,8 +18,8 @@ from scipy.sparse import csr_array
 
 from bigott.kernels.simplex import CLOSED, Basis, maximise
 from bigott.plans.exact import ExactCosts, Pairs
-from bigott.plans.ragged import from_rows
-from bigott.plans.ties import tie_generator, tie_orders
+from bigott.plans.ragged import entries_at, from_rows
+from bigott.plans.ties import Entries, paired_around, tie_generator, tie_orders
 
 WHOLE = 2**19
 """Plans with up to this many cells need no shortlist."""
@@ -57,8 +57,13 @@ class InfeasibleError(Exception):
 
 def cheapest_flow(
     costs: ExactCosts, weights: tuple[np.ndarray, np.ndarray], moved: float | None, seed: int, scope: Scope
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> Entries:
     """Rows, columns and mass. The marginals are `weights`; or at most those, if only the mass `moved` moves."""
+    if not costs.tables and costs.entries is not None and moved is None and scope.start is None:
+        flow, optimal = _among_zeros(costs.entries, *weights, seed)
+        if optimal:
+            return flow
+        scope = scope._replace(start=flow[:2])
     # A pivot brings in one pair of a row, so the rows have to be the longer side.
     wide, (p, q) = costs.shape[0] < costs.shape[1], weights
     if wide:
@@ -69,6 +74,16 @@ def cheapest_flow(
         raise InfeasibleError(int(wide), *error.args) from None
     real = columns < len(q)
     return (columns[real], rows[real], mass[real]) if wide else (rows[real], columns[real], mass[real])
+
+
+def _among_zeros(entries: csr_array, p: np.ndarray, q: np.ndarray, seed: int) -> tuple[Entries, bool]:
+    """A flow for sparse costs, which is optimal if the mass that takes no reward finds pairs that cost nothing."""
+    basis = maximise(-entries.minimum(0), Basis.empty(p, q), q, tie_orders(seed, entries.shape))
+    rest = paired_around(basis.detoured[: len(p)], basis.detoured[len(p) :], entries, seed)
+    rows, columns, mass = (np.concatenate(parts) for parts in zip(basis.pairs(len(p)), rest, strict=True))
+    return (rows[mass > 0], columns[mass > 0], mass[mass > 0]), not (
+        entries_at(entries, rows, columns)[mass > 0] > 0
+    ).any()
 
 
 class _Search:

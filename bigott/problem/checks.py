@@ -82,11 +82,11 @@ def _check_not_blank(terms: Sequence[AnyTerm]) -> None:
 
 def _checked(term: Term) -> Term:
     axes = checked_axes(term.source, term.target, term.axes)
-    if len(axes) > 1:
-        source, target = (side if side.chunk_sizes else ZeroTensor(side) for side in (term.source, term.target))
-        return replace(term, source=source, target=target, axes=axes)
-    source, target = (DenseTensor(side.to_dense()[:, None], [side.ids(0), None]) for side in (term.source, term.target))
-    return replace(term, source=source, target=target, axes=axes + FEATURES)
+    sides = [term.source, term.target]
+    if len(axes) == 1:
+        sides, axes = [DenseTensor(side.to_dense()[:, None], [side.ids(0), None]) for side in sides], axes + FEATURES
+    source, target = (side if side.nnz else ZeroTensor(side) for side in sides)
+    return replace(term, source=source, target=target, axes=axes)
 
 
 def items_by_plan(terms: Sequence[AnyTerm]) -> Sides:

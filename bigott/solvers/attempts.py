@@ -50,6 +50,8 @@ class Attempt(NamedTuple):
     """Whether wild values are tamed while exploring."""
     held: bool = False
     """Whether unbalanced plans keep to their weights until their pairs are found, and are loosened only then."""
+    following: bool = True
+    """Whether a price that follows the fit does so while exploring. If not, it falls to its least."""
 
 
 def plan_attempts(
@@ -75,14 +77,13 @@ def plan_attempts(
         further += [first._replace(noise=0.0), first._replace(noise=_NOISE)]
     if direct and total.lead.dense_plans and total.lead.filled:
         further += [Attempt(0.0, _NOISE), Attempt(0.0, 0.0, explore=False)]
-    # A price that follows the fit is stiff while plans are soft, so held plans miss nothing.
-    if (
-        problem.unbalanced
-        and total.lead.dense_plans
-        and not (first.held and any(own.adaptive for own in problem.polytopes.values()))
-    ):
+    adaptive = any(polytope.adaptive for polytope in problem.polytopes.values())
+    # Where the sides overlap in part, a poor fit may be one that a lower price would mend.
+    if adaptive and not (first.held or problem.linear):
+        needed.append(first._replace(following=False))
+    if problem.unbalanced and total.lead.dense_plans and not (first.held and adaptive):
         further += [first._replace(relative=False, held=False)] * first.held
-        further += [Attempt(trust, _NOISE, relative=False, stiffness=0.01) for trust in (1.0, 0.0)]
+        further += [Attempt(trust, _NOISE, relative=False, stiffness=0.01, following=False) for trust in (1.0, 0.0)]
     attempts = needed + further
     if options.restarts is None:
         count = max(len(needed), _affordable(total, len(attempts), signatures))

@@ -26,8 +26,10 @@ from bigott.solvers.vertex import nearest_vertex
 
 Callback = Callable[[State], None]
 
-_NEGLIGIBLE = 1e-5
+_NEGLIGIBLE = 5e-5
 """An objective below this share of its size leaves another attempt nothing to gain."""
+_GOOD = 0.1
+"""Plans whose objective is below this share of its size have lost nothing to the taming of values."""
 _CLOSE = 1e-3
 
 
@@ -111,7 +113,9 @@ class Solver:
         return {**plans, **{name: change(self.problem.polytopes[name], plans[name]) for name in self.problem.free}}
 
     def _start(self, state: State) -> State:
-        attempt, plans = self._attempts[state.attempt], dict(self.problem.fixed)
+        attempt, plans, centred = self._attempts[state.attempt], dict(self.problem.fixed), self.total.centred
+        if state.attempt and not attempt.tame and state.best_score.loss - centred.floor < _GOOD * centred.size:
+            return self._next_attempt(state)
         tracks: dict[str, Track] = {}
         given = self.options.given if state.attempt == 0 else {}
         proving = self._polishing and self.problem.linear and not attempt.explore
@@ -173,7 +177,8 @@ class Solver:
             return Rule()
         price = lead.chance / (slope.unit * polytope.mass)
         loss = state.history[-1].value if state.steps else lead.floor + lead.chance
-        factor = max(cooling, lead.prices.factor(name, state.plans, loss))
+        following = self._attempts[state.attempt].following
+        factor = max(cooling, lead.prices.factor(name, state.plans, loss) if following else 1.0)
         return Rule(price=price * factor, fixed=epsilon and 1 / (epsilon * price))
 
     def _mirror(self, state: State, name: str, slope: Slope, rule: Rule) -> Move:
@@ -199,7 +204,8 @@ class Solver:
         if moving and state.steps + 1 < patience.finish_steps:
             return replace(state, steps=state.steps + 1)
         polish = quick and self._polishing and self._blurred(self._lead(state), value)
-        return replace(state, phase="polish" if polish else "loosen" if attempt.held else "judge", steps=0, tracks={})
+        last = "loosen" if self._polishing and self.problem.unbalanced else "judge"
+        return replace(state, phase="polish" if polish else last, steps=0, tracks={})
 
     def _finish_record(self, state: State, loss: float) -> Record:
         return Record(state.attempt, "finish", str(self.total.lead.sharp), loss, 1.0)

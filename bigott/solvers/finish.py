@@ -42,6 +42,9 @@ class _Look(NamedTuple):
 
 
 class Finisher(ABC):
+    _WORTH_TRYING = 0.25
+    """A vertex is tried if its slope is this share of the least fall that counts."""
+
     def __init__(self, total: Total) -> None:
         self.total, self.problem = total, total.problem
         self._last: tuple[str, list[Plan], _Look] | None = None
@@ -71,7 +74,7 @@ class Finisher(ABC):
                 plans[name], value = vertex.plan(), value - slope
                 continue
             least = self._least(value)
-            if slope <= least / 4:
+            if slope <= least * self._WORTH_TRYING:
                 continue
             if self.problem.degree(name) == 1:
                 plans[name], value, moving = vertex.plan(), value - slope, moving or slope > least
@@ -97,11 +100,15 @@ class Finisher(ABC):
         return polytope if polytope.stiffness is None else polytope.around(plans[name])
 
     def _try(self, plans: dict[str, Plan], tracks: dict[str, Track], name: str, plan: Plan, value: float) -> float:
-        """Keep `plan` if it lowers the objective. Its gradient gives that, and serves the next step too."""
-        reached = self._look({**plans, name: plan}, name, tracks.get(name)).value
+        """Keep `plan` if it lowers the objective."""
+        reached = self._value({**plans, name: plan}, name, tracks.get(name))
         if reached < value:
             plans[name] = plan
         return reached
+
+    def _value(self, plans: Mapping[str, Plan], name: str, track: Track | None) -> float:
+        """The gradient gives it, and serves the next step too."""
+        return self._look(plans, name, track).value
 
     def _look(self, plans: Mapping[str, Plan], name: str, track: Track | None) -> _Look:
         at = list(plans.values())
@@ -126,9 +133,14 @@ class QuickFinisher(Finisher):
 class ExactFinisher(Finisher):
     """Goes by float64 costs. Where there are too many pairs to price them all, the gain of `guide` proposes some."""
 
+    _WORTH_TRYING = 1e-4  # A value takes far less work than the vertex did.
+
     def __init__(self, total: Total, guide: Total) -> None:
         super().__init__(total)
         self._guide = guide
+
+    def _value(self, plans: Mapping[str, Plan], name: str, track: Track | None) -> float:
+        return self.total.costs(plans, name)[1]
 
     def _least(self, value: float) -> float:
         # An outlier without a partner would rearrange other items for the sake of its last digits.

@@ -19,8 +19,10 @@ _WILD = 128
 """Values are wild if they span this many times the width of their densest quarter. Normal ones span about 15."""
 _TAME = 24
 """The span that they are brought down to, in the same unit."""
-_STRAY = 5
-"""So are values that span this many times the width of their middle 98%. They are brought down to half of that."""
+_NARROW = 6
+"""The same for the entries of a sparse tensor, where a few large ones outweigh a whole row, and for offsets."""
+_STRAY, _REINED = 5, 1.5
+"""So are values that span 5 times the width of their middle 98%. They are brought down to 1.5 times that."""
 _SAMPLE = 2**13
 _KNOTS = 2**10
 _FIBERS = 33
@@ -39,17 +41,22 @@ class Squash:
     @classmethod
     def fitted(cls, samples: Sequence[np.ndarray], odd: bool) -> Squash | None:
         """None if the values are not wild. The samples have to include the extremes."""
-        values = np.concatenate(samples, dtype=float)
-        values = np.unique(np.append(abs(values), 0.0) if odd else values)
+        sample = np.concatenate(samples, dtype=float)
+        ranked = np.sort(np.append(abs(sample), 0.0) if odd else sample)
+        values = ranked[np.append(True, np.diff(ranked) > 0)]
         if len(values) < 3:
             return None
+        # Counts repeat their few small values, and most of the distinct ones lie in the tail.
+        sizes = abs(ranked - (0.0 if odd else ranked[len(ranked) // 2]))
         width, densest = _densest_quarter(values)
-        ends = len(values) // 100
-        span, middle = values[-1] - values[0], values[-1 - ends] - values[ends]
-        if span <= min(_WILD * width, _STRAY * middle):
+        width, ends = min(width, float(np.median(sizes[sizes > 0]))), len(values) // 100
+        middle = values[-1 - ends] - values[ends]
+        if values[-1] - values[0] <= min(_WILD * width, _STRAY * middle):
             return None
-        knots = values[np.unique(np.linspace(0, len(values) - 1, _KNOTS).round().astype(int))]
-        images = np.append(0.0, np.cumsum(_capped(np.diff(knots), min(_TAME * width, _STRAY / 2 * middle))))
+        knots, counts = np.unique(np.quantile(ranked, np.linspace(0, 1, _KNOTS), method="nearest"), return_counts=True)
+        counts[0] += odd * _KNOTS  # For the zeros that are not listed.
+        span = min((_NARROW if odd else _TAME) * width, _REINED * middle)
+        images = _closed_up(knots, counts[1:] + counts[:-1], span)
         still = 0 if odd else np.searchsorted(knots, densest)
         return cls(knots, images - images[still] + knots[still], odd)
 
@@ -66,11 +73,12 @@ def _densest_quarter(values: np.ndarray) -> tuple[float, float]:
     return float(widths.min()), float(values[widths.argmin()])
 
 
-def _capped(gaps: np.ndarray, total: float) -> np.ndarray:
-    """The gaps, cut off at the width at which they add up to `total`."""
-    rising = np.sort(gaps)
-    below = np.append(0.0, np.cumsum(rising[:-1]))
-    return np.minimum(gaps, ((total - below) / np.arange(len(gaps), 0, -1)).max())
+def _closed_up(values: np.ndarray, shares: np.ndarray, span: float) -> np.ndarray:
+    """Sorted values moved to start at 0 and end within `span`. Each gap is cut off at one multiple of its share."""
+    gaps = np.diff(values)
+    order = np.argsort(gaps / shares)
+    below, above = np.append(0.0, np.cumsum(gaps[order]))[:-1], np.cumsum(shares[order][::-1])[::-1]
+    return np.append(0.0, np.cumsum(np.minimum(gaps, shares * ((span - below) / above).max(initial=0))))
 
 
 def sample_of(array: np.ndarray) -> np.ndarray:
@@ -100,8 +108,7 @@ def without_offsets(array: np.ndarray, axis: int) -> np.ndarray:
         return array
     middles = np.median(array.astype(float, copy=False), axis, keepdims=True)
     distinct, places = np.unique(middles, return_inverse=True)
-    near = np.append(0.0, np.cumsum(_capped(np.diff(distinct), _TAME / 4 * spread))) if len(distinct) > 1 else distinct
-    return array - middles + near[places]
+    return array - middles + _closed_up(distinct, np.ones(len(distinct) - 1), _NARROW * spread)[places]
 
 
 class SquashedTensor(Tensor):

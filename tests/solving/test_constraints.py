@@ -2,6 +2,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 
 import bigott
 from bigott.datasets import distance_pair, graph_pair
@@ -84,3 +85,62 @@ def test_a_soft_plan_stays_soft_around_forbidden_blocks():
     assert np.count_nonzero(plan.to_dense()) > 400
     assert not plan.to_dense()[tuple(np.transpose(apart))].any()
     assert_on_even_marginals(plan)
+
+
+@pytest.mark.filterwarnings("ignore::bigott.ConvergenceWarning")
+@pytest.mark.parametrize("seed", range(4))
+def test_the_matching_of_a_nearly_even_plan_avoids_forbidden_pairs(seed):
+    rng = np.random.default_rng(seed)
+    (x, y), barred = rng.normal(size=(2, 40, 2)), rng.random((40, 40)) < 0.4
+    soft = {"epsilon": 1e4, "finish": False, "max_iterations": 1, "init": "independent"}
+    partners = bigott.align(x, y, "a:", forbidden={"a": np.argwhere(barred)}, **soft).plans["a"].matching()
+    assert sorted(partners) == list(range(40))
+    assert not barred[np.arange(40), partners].any()
+
+
+def test_a_known_pair_is_the_match_of_a_source_with_many_targets(tmp_path):
+    x, y = np.arange(3.0), np.arange(30.0) / 10
+    bigott.align(x, y, "a", known={"a": [(0, 29), (2, 4)]}, seed=7).save(tmp_path / "run")
+    plan = bigott.open(tmp_path / "run").plans["a"]
+    assert plan.matching()[[0, 2]].tolist() == [29, 4]
+    assert plan.top(1)["target"][[0, 2]].tolist() == [29, 4]
+
+
+@pytest.mark.filterwarnings("ignore::bigott.ConvergenceWarning")
+@pytest.mark.parametrize("axes", ["a:", "aa"])
+@pytest.mark.parametrize("loose", [{"mass": 0.5}, {"unbalanced": True}])
+@pytest.mark.parametrize("options", [{}, {"finish": False, "max_iterations": 2}, {"init": {"a": np.ones((10, 10))}}])
+def test_an_item_with_only_forbidden_pairs_goes_without(axes, loose, options):
+    x = distance_pair(10).source
+    forbidden = [(0, other) for other in range(10)] + [(other, 3) for other in range(10)]
+    plan = bigott.align(x, x, axes, forbidden={"a": forbidden}, **loose, **options).plans["a"]
+    assert plan.to_dense().sum() == pytest.approx(loose.get("mass", 1))
+    assert not plan.to_dense()[tuple(np.transpose(forbidden))].any()
+    assert 0 in plan.unmatched()[0]
+    assert 3 not in plan.matching()
+
+
+@pytest.mark.parametrize("convert", [np.asarray, scipy.sparse.csr_array, pd.DataFrame])
+def test_a_cost_of_infinity_forbids_its_pair(convert):
+    x, y, truth = distance_pair(30)
+    costs = np.zeros((30, 30))
+    costs[0, truth[0]] = np.inf
+    result = bigott.align(x, y, "aa", costs={"a": convert(costs)})
+    assert result.plans["a"].to_dense()[0, truth[0]] == 0
+    assert np.mean(result.plans["a"].matching() == truth) > 0.7
+    assert bigott.objective([bigott.Cost(convert(costs))], plans={"a": truth}) == np.inf
+
+
+@pytest.mark.parametrize("zeros", [np.zeros((60, 3)), scipy.sparse.csr_array((60, 3))])
+def test_features_that_are_all_zero_say_nothing(zeros):
+    pair, some = graph_pair(60), np.eye(60, 3)
+    for features in (zeros, zeros), (zeros, some):
+        result = bigott.align(pair.source, pair.target, "aa", features={"a": features})
+        assert pair.accuracy(result.plans["a"].matching()) > 0.95
+    assert bigott.align(zeros, some, "a:").value == pytest.approx(3 / 60)
+
+
+def test_graphs_without_edges_are_matched_by_their_features():
+    empty, ages = scipy.sparse.csr_array((20, 20)), np.arange(20.0)
+    result = bigott.align(empty, empty, "aa", features={"a": (ages, ages[::-1])})
+    assert result.plans["a"].matching().tolist() == list(range(20))[::-1]

@@ -9,6 +9,7 @@ from scipy.special import kl_div
 import bigott
 from bigott import ClassPenalty, Cost, Term
 from bigott.datasets import clustered_points, graph_pair
+from bigott.gradients.gain import Gain
 
 
 def clouds(seed, sizes=(30, 25)):
@@ -168,3 +169,37 @@ def test_graphs_that_overlap_in_part(plans):
     plan = bigott.align(pair.source[:950, :950], target[50:, 50:], "aa", mass=900 / 950, plans=plans).plans["a"]
     assert np.mean(plan.matching()[50:] == np.arange(900)) > 0.98
     assert np.mean(plan.matching()[:50] == -1) > 0.9
+
+
+@pytest.mark.parametrize("plans", ["dense", "sparse"])
+@pytest.mark.parametrize("price", [True, 1.0])
+def test_unbalanced_plans_keep_the_partners_of_noisy_graphs(price, plans):
+    pair = graph_pair(400, noise=0.15)
+    result = bigott.align(pair.source, pair.target, "aa", unbalanced=price, plans=plans, restarts=0)
+    assert pair.accuracy(result.plans["a"].matching()) > 0.98
+    assert result.value < bigott.objective(pair.source, pair.target, {"a": pair.truth}, "aa")
+
+
+@pytest.mark.parametrize("axes", ["a:", "ab", "aa"])
+def test_the_default_price_follows_the_noise(axes):
+    x, noise = np.random.default_rng(0).normal(size=(2, 80, 80 if axes == "aa" else 20))
+    assert bigott.align(x, x + 0.5 * noise, axes, unbalanced=True).plans["a"].matching().tolist() == list(range(80))
+
+
+def test_a_partial_finish_on_sparse_data_lists_no_row_whole(monkeypatch):
+    pair, dense_rows = graph_pair(1500, noise=0), []
+    monkeypatch.setattr(Gain, "_dense_rows", lambda *arguments: dense_rows.append(arguments))
+    result = bigott.align(pair.source, pair.target, "aa", mass=0.8, plans="sparse", restarts=0)
+    assert (result.value, dense_rows) == (0, [])
+    assert np.count_nonzero(result.plans["a"].matching() >= 0) == 1200
+
+
+def test_a_cost_alone():
+    result = bigott.align([Cost(np.array([[4.0, 1, 3], [2, 0, 5], [3, 2, 2]]))])
+    assert (result.plans["a"].matching().tolist(), result.value) == ([1, 0, 2], pytest.approx(5 / 3))
+    assert "3 x 3" in str(bigott.explain([Cost(np.eye(3))]))
+
+
+def test_few_points_against_many():
+    x, y = np.arange(8.0), np.random.default_rng(0).normal(size=40_000)
+    assert bigott.align(x, y, "a").value == pytest.approx(ot.wasserstein_1d(x, y, p=2), rel=1e-9)

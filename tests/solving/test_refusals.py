@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -86,3 +88,16 @@ def test_an_index_out_of_range_is_refused():
 def test_the_objective_needs_every_plan():
     with pytest.raises(bigott.ProblemError, match="needs a plan for 'b'"):
         bigott.objective(X, Y, {"a": np.ones((3, 4)) / 12}, "ab")
+
+
+@pytest.mark.parametrize("call", [bigott.align, bigott.explain])
+@pytest.mark.parametrize(("shape", "axes"), [((10**8,) * 2, "aa"), ((2 * 10**9,), "a"), ((3, 2 * 10**9), "a:")])
+def test_long_axes_are_refused_before_anything_is_allocated(call, shape, axes):
+    tensor = scipy.sparse.coo_array(([1.0], [[0]] * len(shape)), shape=shape)
+    tracemalloc.start()
+    try:
+        with pytest.raises(bigott.BudgetError, match="with the items alone"):
+            call(tensor, tensor, axes, memory="200MB")
+        assert tracemalloc.get_traced_memory()[1] < 2**24
+    finally:
+        tracemalloc.stop()
