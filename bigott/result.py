@@ -55,7 +55,7 @@ class Result:
     standard_error: float
     """0 where `value` is exact."""
     status: str
-    """Why the run ended: "converged", "max_iterations" or "interrupted"."""
+    """Why the run ended: "converged", "max_iterations", "interrupted", or "unproven" for want of exact prices."""
     records: tuple[Record, ...]
     term_weights: tuple[float, ...] = (1.0,)
     """The weight that each term had, given or chosen."""

@@ -86,13 +86,13 @@ def align(
     weights, features
         By plan, a pair for the source's and the target's items.
     costs
-        By plan, a matrix of what each pair costs.
+        By plan, a matrix of what each pair costs, dense or sparse. Infinity forbids the pair.
     known, forbidden
-        By plan, rows of (source id, target id).
+        By plan, rows of (source id, target id). DataFrames and Series go by their labels here as everywhere.
     fixed
         By plan, a plan, a matrix, a matching, or "same" where both sides have the same ids.
     mass, unbalanced
-        Make the first plan, or each plan in a dict, partial or unbalanced.
+        Make the first plan, or each plan in a dict, partial or unbalanced. `True` lets the price follow the fit.
     init
         An earlier result, or plans by name, to start from; or "independent" for the product of the weights.
     memory, client, device

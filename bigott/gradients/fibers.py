@@ -104,6 +104,7 @@ def pair_fibers(source: Fibers, target: Fibers, plans: Sequence[csr_array], dtyp
     """The mass that the plans move from each source fiber to each target fiber."""
 
     def look_up(some: slice) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        found: list[tuple[np.ndarray, np.ndarray, np.ndarray]]
         found = [(np.empty(0, int), np.empty(0, np.int32), np.empty(0, dtype))]
         for owners, images, mass in carried(source.table.tuples, plans, some):
             numbers = target.table.find(images, range(len(plans)))

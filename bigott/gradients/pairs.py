@@ -27,7 +27,6 @@ from bigott.plans.base import Plan
 from bigott.plans.exact import ExactCosts, Rows, Table
 from bigott.plans.polytope import remainder
 from bigott.plans.ragged import batches, row_numbers, with_values
-from bigott.tensors.dense import DenseTensor
 
 _CANCELLED = 1e-4
 """A cost from a matrix product that is below this share of the product's terms is worked out again, loss by loss."""
@@ -44,10 +43,8 @@ def in_reach(operands: Operands) -> bool:
 
 
 def _as_arrays(operands: Operands) -> bool:
-    sides, strategy = operands.term.sides, operands.strategy
-    given = all(isinstance(side, DenseTensor) for side in sides)
-    fit = _COPIES * sum(side.size for side in sides) <= strategy.spare
-    return strategy.form == "dense" or (strategy.filled and (given or fit))
+    strategy, size = operands.strategy, sum(side.size for side in operands.term.sides)
+    return strategy.form == "dense" or (strategy.filled and _COPIES * size <= strategy.spare)
 
 
 def axis_costs(operands: Operands, plans: Mapping[str, Plan], axis: int, weight: float) -> ExactCosts:

@@ -30,6 +30,8 @@ _CHEAPEST, _RANDOM = 12, 8
 _TALL = 50
 """With this many rows to a column, most rows have a clear favourite."""
 _GROWTH = 2.0**10
+_MOST_PENALTY = 1e280
+"""Costs beyond this are as good as infinite, since sums of them would be."""
 _UNPLACED = 1e-9
 """Less than this share of an item's weight is rounding error in the weights."""
 
@@ -81,9 +83,8 @@ def _among_zeros(entries: csr_array, p: np.ndarray, q: np.ndarray, seed: int) ->
     basis = maximise(-entries.minimum(0), Basis.empty(p, q), q, tie_orders(seed, entries.shape))
     rest = paired_around(basis.detoured[: len(p)], basis.detoured[len(p) :], entries, seed)
     rows, columns, mass = (np.concatenate(parts) for parts in zip(basis.pairs(len(p)), rest, strict=True))
-    return (rows[mass > 0], columns[mass > 0], mass[mass > 0]), not (
-        entries_at(entries, rows, columns)[mass > 0] > 0
-    ).any()
+    rows, columns, mass = rows[mass > 0], columns[mass > 0], mass[mass > 0]
+    return (rows, columns, mass), not (entries_at(entries, rows, columns) > 0).any()
 
 
 class _Search:
@@ -132,7 +133,7 @@ class _Search:
         values = gains if isinstance(gains, np.ndarray) else gains.data
         # No way to place more mass changes more pairs than there are items.
         enough = 2 * (self.n + self.m) * float(abs(values[np.isfinite(values)]).max(initial=0))
-        if self.penalty <= enough:
+        if self.penalty <= min(enough, _MOST_PENALTY):
             self.penalty *= _GROWTH
         elif optimal:
             raise InfeasibleError(int(left[:-1].argmax()))

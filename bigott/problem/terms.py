@@ -12,7 +12,7 @@ from bigott.losses import Function
 class Term:
     """`weight` times the sum of loss(source[i...], target[k...]) * product over axes d of plan[axes[d]][i_d, k_d].
 
-    With `weight=None`, the term weighs as much as the first one does under plans that pair items at random.
+    With `weight=None`, plans that pair items at random pay as much more than need be in this term as in the first.
     """
 
     source: Any
@@ -25,7 +25,7 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Cost:
-    """`weight` times the sum of matrix[i, k] * plan[i, k]. A DataFrame goes by its labels."""
+    """`weight` times the sum of matrix[i, k] * plan[i, k]. A DataFrame goes by its labels, and inf forbids a pair."""
 
     matrix: Any
     plan: str = "a"
@@ -37,8 +37,8 @@ class Cost:
 class ClassPenalty:
     """Courty's regulariser, which favours plans in which each target draws on one class of sources.
 
-    It is the sum over targets k and classes c of sqrt(q[k] * the mass that k gets from c), times `strength` and the
-    objective of plans that pair items at random. It guides the solve, and is no part of the result's value.
+    It is the sum over targets k and classes c of sqrt(q[k] * the mass that k gets from c), times `strength` and
+    what plans that pair items at random pay beyond the unavoidable. It guides the solve, and is no part of the value.
     """
 
     labels: Any

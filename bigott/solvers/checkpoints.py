@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -123,8 +124,12 @@ def _digests(problem: Problem, options: Options, wishes: Wishes) -> dict[str, st
 
 
 def _fields(term: PairCosts | Classes) -> dict[str, Any]:
-    """Barred pairs are among the forbidden ones."""
-    return {name: value for name, value in vars(term).items() if name != "barred"}
+    """Barred pairs are among the forbidden ones. Costs count the same sparse as dense, while that is quick."""
+    fields = {name: value for name, value in vars(term).items() if name != "barred"}
+    if isinstance(term, PairCosts) and scipy.sparse.issparse(term.matrix) and math.prod(term.matrix.shape) <= 2**28:
+        matrix: Any = term.matrix
+        fields["matrix"] = (matrix[start : start + 64].toarray() for start in range(0, matrix.shape[0], 64))
+    return fields
 
 
 def _traits(term: Comparison) -> list[Any]:
@@ -147,7 +152,7 @@ def _pieces(content: Any) -> Iterator[Any]:
         content = [content.indptr, content.indices, content.data]
     if isinstance(content, np.ndarray):
         yield np.ascontiguousarray(content).data
-    elif isinstance(content, Mapping | list | tuple):
+    elif isinstance(content, Mapping | list | tuple | Iterator):
         for part in content.items() if isinstance(content, Mapping) else content:
             yield from _pieces(part)
     else:

@@ -31,6 +31,7 @@ _NEGLIGIBLE = 5e-5
 _GOOD = 0.1
 """Plans whose objective is below this share of its size have lost nothing to the taming of values."""
 _CLOSE = 1e-3
+"""Attempts that differ by less than this share may differ only in where an outlier went."""
 
 
 class Solver:
@@ -81,8 +82,8 @@ class Solver:
 
     def _enough(self, state: State) -> bool:
         """Whether the best plans leave the next attempt nothing to gain."""
-        total, lead = self.total.centred, self._lead(state)
-        return total.never_negative and abs(state.best_score.loss - lead.floor) <= _NEGLIGIBLE * lead.size
+        tame = self.total.tame
+        return self.total.never_negative and abs(state.best_score.loss - tame.floor) <= _NEGLIGIBLE * tame.size
 
     def step(self, state: State) -> State:
         phases = {"start": self._start, "explore": self._explore, "loosen": self._loosen, "judge": self._judge}
@@ -186,9 +187,8 @@ class Solver:
         if isinstance(track, Candidates):
             return step_sparse(polytope, plan, track, slope.gain, rule.energies, self._carried)
         assert isinstance(track, Logits)
-        return step_dense(
-            polytope.held if self._attempts[state.attempt].held else polytope, plan, track, slope.gain, rule
-        )
+        polytope = polytope.held if self._attempts[state.attempt].held else polytope
+        return step_dense(polytope, plan, track, slope.gain, rule)
 
     def _finish(self, state: State) -> State:
         """A step of the phase "finish", in float32, or of the phase "polish", in float64."""

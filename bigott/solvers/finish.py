@@ -17,7 +17,7 @@ from bigott.plans.rounding import cheapest_plan
 from bigott.plans.sparse import SparsePlan
 from bigott.plans.transport import WHOLE, Scope
 from bigott.solvers.state import Track
-from bigott.solvers.vertex import Vertex, best_vertex, cheapest_vertex
+from bigott.solvers.vertex import Vertex, best_vertex, cheapest_vertex, final_vertex
 
 _NOISE = 3e-7
 """Gains are float32, so values differ by about this share of the objective's size for no reason."""
@@ -125,8 +125,11 @@ class QuickFinisher(Finisher):
 
     def _fresh_look(self, plans: Mapping[str, Plan], name: str, track: Track | None) -> _Look:
         slope = self.total.slope(plans, name, np.random.default_rng(0), sharp=True)
-        basis = track if isinstance(track, Basis) else None
-        vertex = best_vertex(self._polytope(plans, name), plans[name], slope.gain, basis, self.total.lead.dense_plans)
+        polytope, room = self._polytope(plans, name), self.total.lead.dense_plans
+        if self.problem.linear:
+            vertex = final_vertex(polytope, plans[name], slope.gain, room)
+        else:
+            vertex = best_vertex(polytope, plans[name], slope.gain, track if isinstance(track, Basis) else None, room)
         return _Look(slope.value(vertex.gained), slope.unit * vertex.gap, vertex)
 
 

@@ -11,10 +11,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from bigott.gradients.gain import Gain
+from bigott.gradients.pairs import Product
 from bigott.kernels.selection import Ranking
 from bigott.kernels.simplex import Basis
 from bigott.plans.base import Plan
-from bigott.plans.exact import ArrayTable, ExactCosts, Pairs
+from bigott.plans.exact import ArrayTable, ExactCosts, Pairs, Table
 from bigott.plans.polytope import Polytope
 from bigott.plans.ragged import entries_at, from_padded, row_numbers, with_values
 from bigott.plans.rounding import cheapest_plan
@@ -54,6 +55,17 @@ def best_vertex(polytope: Polytope, plan: Plan, gain: Gain, basis: Basis | None,
     matrix[_pairs(own)] += _INERTIA * np.ptp(matrix) * bonus
     costs = ExactCosts(gain.shape, (ArrayTable(matrix, -1.0),))
     return _priced(polytope, plan, costs, Scope(_pairs(own), rounds=_ROUNDS))._replace(gained=gained)
+
+
+def final_vertex(polytope: Polytope, plan: Plan, gain: Gain, room: bool) -> Vertex:
+    """The best vertex of all, for a gain that the plan does not change."""
+    gain = Gain(gain.shape, gain.to_dense()) if room else gain
+    tables: list[Table] = [Product(-left.astype(float), right.astype(float)) for left, right in gain.factors]
+    tables += [] if gain.dense is None else [ArrayTable(gain.dense, -1.0)]
+    costs = ExactCosts(gain.shape, tuple(tables))
+    for left, right in gain.products:
+        costs += ExactCosts(gain.shape, entries=-(left @ right).astype(float))
+    return _priced(polytope, plan, costs, Scope())._replace(gained=gain.inner(plan))
 
 
 def cheapest_vertex(polytope: Polytope, plan: Plan, costs: ExactCosts, proposer: Gain | None = None) -> Vertex:

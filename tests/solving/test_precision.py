@@ -3,12 +3,15 @@
 import numpy as np
 import pytest
 import scipy.sparse
+from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 import bigott
 from bigott import Cost
 from bigott.datasets import distance_pair, graph_pair, triplet_answers
+from bigott.storage.tensors import save_tensor
+from bigott.tensors.convert import as_tensor
 
 
 def with_sentinel(array):
@@ -93,8 +96,6 @@ def test_a_linear_problem_is_converged_only_if_it_is_proved():
 
 
 def test_a_linear_problem_under_a_soft_fixed_plan():
-    from scipy.optimize import linear_sum_assignment
-
     rng = np.random.default_rng(0)
     x, y, plan = rng.normal(size=(20, 12)), rng.normal(size=(20, 14)), rng.dirichlet(np.ones(168)).reshape(12, 14)
     costs = np.einsum("ikjl,jl->ik", (x[:, None, :, None] - y[:, None]) ** 2, plan)
@@ -164,3 +165,13 @@ def test_one_question_with_countless_votes():
     rows = triplet_answers(np.array([0, 10, 30.0])[labels, None] + np.random.default_rng(0).normal(size=(90, 1)))
     votes = np.column_stack([np.append(1e9, np.ones(len(rows) - 1)), np.zeros(len(rows))])
     assert adjusted_rand_score(labels, bigott.TripletClustering(3).fit(rows, votes).labels_) == 1
+
+
+def test_features_that_are_streamed_still_reach_the_optimum(tmp_path):
+    x, y = np.random.default_rng(0).normal(size=(2, 100, 3000))
+    stores = [save_tensor(as_tensor(side), tmp_path / name, chunk_entries=2**12) for name, side in [("x", x), ("y", y)]]
+    result, costs = bigott.align(*stores, "a:", memory="16MB"), cdist(x, y, "sqeuclidean")
+    assert result.status == "unproven"
+    assert costs[np.arange(100), result.plans["a"].matching()].sum() == pytest.approx(
+        costs[linear_sum_assignment(costs)].sum(), rel=1e-6
+    )
