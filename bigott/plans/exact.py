@@ -104,7 +104,8 @@ class ExactCosts:
     def inner(self, matrix: np.ndarray | csr_array) -> float:
         """The sum of the costs times a matrix."""
         if isinstance(matrix, csr_array):
-            return float(self.at(row_numbers(matrix), matrix.indices) @ matrix.data)
+            with np.errstate(over="ignore"):  # The largest float is a common way to bar a pair.
+                return float(self.at(row_numbers(matrix), matrix.indices) @ matrix.data)
         sums = np.empty(len(matrix))
         self._over_bands(lambda rows: np.copyto(sums[rows], (self.band(rows) * matrix[rows]).sum(1)))
         return float(sums.sum())
