@@ -203,20 +203,31 @@ class _PairedFibers(Table):
     @cached_property
     def _product(self) -> tuple[Table, np.ndarray]:
         """The costs as one matrix product, and for each of its rows the size of the terms that may cancel."""
-        x, y, loss, weights = self.source, self.target, self.loss, self.weights
-        if loss.name == "square" and isinstance(x, np.ndarray):
-            # Less cancels about the middle of each fiber than about the loss's origin.
-            middle = np.median(x[:: max(1, len(x) // 32)], axis=0)
-            x, y = x - middle, y - middle
-            rows, columns, factors = x**2 @ weights, y**2 @ weights, [(x * (-2 * weights), y)]
-        else:
-            rows = _mapped(x, lambda values: loss.apart(values, 0)) @ weights
-            columns = _mapped(y, lambda values: loss.apart(values, 1)) @ weights
-            rows += loss(*loss.origin).item() * weights.sum() + self.constant
-            factors = [(_mapped(x, h1) * (-loss.scale * weights), _mapped(y, h2)) for h1, h2 in loss.products or ()]
-        left = _side_by_side([np.column_stack([rows, np.ones_like(rows)]), *(own for own, _ in factors)])
-        right = _side_by_side([np.column_stack([np.ones_like(columns), columns]), *(own for _, own in factors)])
+        dense_squares = self.loss.name == "square" and isinstance(self.source, np.ndarray)
+        left, right, rows, columns = self._squares() if dense_squares else self._factors()
         return (Product(right, left), abs(columns)) if self.turned else (Product(left, right), abs(rows))
+
+    def _squares(self) -> tuple[Any, Any, np.ndarray, np.ndarray]:
+        """Less cancels about the middle of each fiber than about the loss's origin."""
+        middle = np.median(self.source[:: max(1, len(self.source) // 32)], axis=0)
+        left, right = (np.ones((len(side), len(middle) + 2)) for side in (self.source, self.target))
+        for at, (factor, side) in enumerate([(left, self.source), (right, self.target)]):
+            values = np.subtract(side, middle, out=factor[:, 2:])
+            factor[:, at] = np.einsum("if,if,f->i", values, values, self.weights)
+        left[:, 2:] *= -2 * self.weights
+        return left, right, left[:, 0], right[:, 1]
+
+    def _factors(self) -> tuple[Any, Any, np.ndarray, np.ndarray]:
+        x, y, loss, weights = self.source, self.target, self.loss, self.weights
+        rows = _mapped(x, lambda values: loss.apart(values, 0)) @ weights
+        columns = _mapped(y, lambda values: loss.apart(values, 1)) @ weights
+        rows += loss(*loss.origin).item() * weights.sum() + self.constant
+        first, second = zip(*loss.products or (), strict=True)
+        left = _side_by_side(
+            [np.column_stack([rows, np.ones_like(rows)]), *(_mapped(x, h) * (-loss.scale * weights) for h in first)]
+        )
+        right = _side_by_side([np.column_stack([np.ones_like(columns), columns]), *(_mapped(y, h) for h in second)])
+        return left, right, rows, columns
 
 
 def _mapped(matrix: Any, function: Any) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -31,8 +31,8 @@ class Levels(NamedTuple):
     """The order of magnitude of the gains, in units of the value."""
     floor: float
     """What every plan pays, as for an offset between the sides or for their different units."""
-    spread: Callable[[], float]
-    """What plans that pair items at random pay beyond that."""
+    spread: float | None
+    """What plans that pair items at random pay beyond that, or None if it is all that they pay."""
 
 
 class Summand(ABC):
@@ -69,6 +69,10 @@ class Summand(ABC):
     @abstractmethod
     def levels(self) -> Levels: ...
 
+    @property
+    def spread(self) -> float:
+        return self.chance if self.levels.spread is None else self.levels.spread
+
     def heaviest(self, name: str) -> float:
         """How many times the mean energy the heaviest of a plan's items has, where zeros cost nothing."""
         return 1.0
@@ -84,13 +88,12 @@ class TensorSummand(Summand):
     @cached_property
     def levels(self) -> Levels:
         if self.term.loss.name != "square":
-            return Levels(abs(self._objective.apart(self.term.polytopes)), 0.0, lambda: self.chance)
+            return Levels(abs(self._objective.apart(self.term.polytopes)), 0.0, None)
         (x_means, x_squares), (y_means, y_squares) = map(self._moments, (0, 1))
-        x_spread = math.sqrt(max(x_squares - x_means @ x_means, 0.0))
-        y_spread = math.sqrt(max(y_squares - y_means @ y_means, 0.0))
+        x_spread, y_spread = _deviation(x_means, x_squares), _deviation(y_means, y_squares)
         offsets = x_means - y_means + (self.term.loss.origin[0] - self.term.loss.origin[1])
         floor = float(offsets @ offsets + (x_spread - y_spread) ** 2) if self.term.balanced else 0.0
-        return Levels(2 * math.sqrt(x_squares * y_squares), floor, lambda: 2 * x_spread * y_spread)
+        return Levels(2 * math.sqrt(x_squares * y_squares), floor, 2 * x_spread * y_spread)
 
     def heaviest(self, name: str) -> float:
         if name not in self.degrees or self.operands.strategy.filled or not self.structural or self.term.blank:
@@ -134,6 +137,12 @@ class TensorSummand(Summand):
         return self._objective({**plans, **self.term.fixed}, rng, patience)
 
 
+def _deviation(means: np.ndarray, squares: float) -> float:
+    """The root of the summed variances, or 0 where float32's rounding could be all of it."""
+    variance = squares - float(means @ means)
+    return math.sqrt(variance) if variance > 1e-6 * squares else 0.0
+
+
 class CostSummand(Summand):
     def __init__(self, costs: PairCosts, polytope: Polytope, free: bool, dense_plans: bool) -> None:
         self._name, self._matrix, self._barred, self._polytope = costs.name, costs.matrix, costs.barred, polytope
@@ -160,7 +169,7 @@ class CostSummand(Summand):
         floor = max(float(np.average(own, weights=side.weights)) for side, own in sides)
         size = self._span if self._dense else self._mean - floor
         unavoidable = floor if self._polytope.balanced else self._least * (self._polytope.share or 1.0)
-        return Levels(size, unavoidable, lambda: self._mean - floor)
+        return Levels(size, unavoidable, self._mean - floor)
 
     def gain(self, plans: Plans, name: str, rng: np.random.Generator, sharp: bool, whole: bool) -> tuple[Gain, float]:
         if not self._dense:
@@ -186,7 +195,7 @@ class CostSummand(Summand):
 
 class ClassSummand(Summand):
     chance = 1.0
-    levels = Levels(1.0, 0.0, lambda: 1.0)
+    levels = Levels(1.0, 0.0, 1.0)
 
     def __init__(self, classes: Classes, polytope: Polytope, free: bool) -> None:
         self._name, self._members = classes.name, classes.members.astype(F).toarray()

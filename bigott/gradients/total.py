@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -48,7 +49,9 @@ class Total:
         self, problem: Problem, strategies: Sequence[Strategy], passes: Passes, given: Total | None = None
     ) -> None:
         """`given` is the objective that this one is a better conditioned form of."""
-        self.problem, self.strategies, self._passes, self._given = problem, strategies, passes, given or self
+        self.problem, self.strategies, self._passes = problem, strategies, passes
+        # A circle of references would keep the tensors' copies in memory until the next garbage collection.
+        self._given: Total = weakref.proxy(given or self)
         shared = dict(zip(given.problem.terms, given.summands, strict=True)) if given else {}
         own = dict(zip(problem.comparisons, strategies, strict=False))
         self.summands: list[Summand] = [shared.get(term) or self._summand(term, own) for term in problem.terms]
@@ -61,32 +64,42 @@ class Total:
             return ClassSummand(term, polytope, free)
         return CostSummand(term, polytope, free, self.lead.dense_plans)
 
-    @cached_property
+    @property
     def centred(self) -> Total:
         """An objective that ranks plans as this one does, without any large constant to hide their differences."""
-        return self._with_terms(recentred, lambda costs, polytope: costs)
+        return self._centred or self
 
-    @cached_property
+    @property
     def tame(self) -> Total:
         """The objective on values that float32 can work with. It is `centred` itself, unless some are wild."""
-        return self.centred._with_terms(tamed, tamed_costs)
+        return self._tame or self.centred
 
-    def _with_terms(
-        self, comparison: Callable[[Operands], Comparison], costs: Callable[[PairCosts, Polytope], PairCosts]
-    ) -> Total:
-        terms = list(self.problem.terms)
-        for number, (term, summand) in enumerate(zip(self.problem.terms, self.summands, strict=True)):
-            if isinstance(summand, TensorSummand):
-                changed = comparison(summand.operands)
-                terms[number] = term if changed is summand.term else changed
+    @cached_property
+    def _centred(self) -> Total | None:
+        return self._changed(self, recentred, lambda costs, polytope: costs)
+
+    @cached_property
+    def _tame(self) -> Total | None:
+        return self._changed(self.centred, tamed, tamed_costs)
+
+    def _changed(
+        self,
+        total: Total,
+        comparison: Callable[[Operands], Comparison],
+        costs: Callable[[PairCosts, Polytope], PairCosts],
+    ) -> Total | None:
+        """Another form of `total`, or None if no term changes."""
+        terms = list(total.problem.terms)
+        for number, (term, summand) in enumerate(zip(total.problem.terms, total.summands, strict=True)):
+            if isinstance(summand, TensorSummand) and (changed := comparison(summand.operands)) is not summand.term:
+                terms[number] = changed
+                for tensor, other in zip(summand.term.sides, changed.sides, strict=True):
+                    self._passes.hand_over(tensor, other)
             elif isinstance(term, PairCosts):
                 terms[number] = costs(term, self.problem.polytopes[term.name])
-        if terms == self.problem.terms:
-            return self
-        for old, new in zip(self.problem.comparisons, replace(self.problem, terms=terms).comparisons, strict=True):
-            for tensor, other in zip(old.sides, new.sides, strict=True):
-                self._passes.hand_over(tensor, other)
-        return Total(replace(self.problem, terms=terms), self.strategies, self._passes, self._given)
+        if terms == total.problem.terms:
+            return None
+        return Total(replace(self.problem, terms=terms), self.strategies, self._passes, self)
 
     @cached_property
     def lead(self) -> Strategy:
@@ -115,11 +128,11 @@ class Total:
     def _weight(self, number: int) -> float:
         weight = self.problem.terms[number].weight
         if isinstance(self.summands[number], ClassSummand):
-            return (weight or 0.0) * self._tame_sum(lambda summand: summand.levels.spread())
+            return (weight or 0.0) * self._tame_sum(lambda summand: summand.spread)
         first = next(at for at, other in enumerate(self.summands) if not isinstance(other, ClassSummand))
         if weight is not None or number == first:
             return weight or 1.0
-        spreads = [self._given.tame.summands[at].levels.spread() for at in (first, number)]
+        spreads = [self._given.tame.summands[at].spread for at in (first, number)]
         return abs(self._weight(first) * spreads[0] / (spreads[1] or math.inf)) or 1.0
 
     @cached_property

@@ -11,8 +11,8 @@ from bigott.gradients.total import Total
 from bigott.plans.base import Plan
 from bigott.plans.ragged import row_numbers, with_values
 
-_SWEEPS = 30
-_TOLERANCE = 1e-4
+_SWEEPS = 12
+_TOLERANCE = 1e-3
 _LOWEST_LOGIT = -600.0
 
 
