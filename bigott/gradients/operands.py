@@ -26,8 +26,10 @@ class Operands:
     def __init__(self, term: Comparison, strategy: Strategy, passes: Passes) -> None:
         self.term, self.strategy, self.passes = term, strategy, passes
         self.sides = [Held(tensor, strategy.form, passes, strategy.gpu) for tensor in term.sides]
-        if strategy.form == "dense" and "sparse" not in (strategy.soft, strategy.sharp) and term.loss.name == "square":
-            # No zero is skipped, so values can count from their mean, which no offset changes.
+        whole = strategy.form == "dense" and "sparse" not in (strategy.soft, strategy.sharp)
+        # Where no zero is skipped, values can count from their mean, which no offset changes. Sides that overlap only
+        # in part have different means for the same items.
+        if whole and term.loss.name == "square" and term.balanced:
             self.term = replace(term, loss=term.loss.about([side.array.mean(dtype=float) for side in self.sides]))
         self._leading: dict[str, np.ndarray] = {}
         self._counts: dict[tuple[str, bool], dict[int, int]] = {}
