@@ -64,7 +64,7 @@ def _cut(polytope: Polytope, arcs: csr_array, terms: Terms, basis: Basis) -> tup
     rows, columns, mass = (np.concatenate(parts) for parts in zip(basis.pairs(n), unlisted, strict=True))
     gains = entries_at(arcs, rows, columns) + terms[0][rows] + terms[1][columns]
     if polytope.forbidden is not None:
-        gains -= (np.ptp(gains) + 1) * entries_at(polytope.forbidden, rows, columns)
+        gains -= (2 * abs(gains).max(initial=0) + 1) * entries_at(polytope.forbidden, rows, columns)
     order = _best_first(gains, tie_generator(polytope.seed).permutation(len(gains)))
     mass = np.diff(np.minimum(np.cumsum(mass[order]), polytope.moved), prepend=0.0)
     kept, mass = order[mass > 0], mass[mass > 0]

@@ -13,6 +13,8 @@ from bigott.plans.ragged import row_numbers, with_values
 
 _SWEEPS = 12
 _TOLERANCE = 1e-3
+_NEGLIGIBLE = 1e-9
+"""A fall by this share of the objective at chance does not count. That of an exact copy would go on for ever."""
 _LOWEST_LOGIT = -600.0
 
 
@@ -24,7 +26,7 @@ def loosen(total: Total, plans: dict[str, Plan]) -> tuple[float, bool]:
         moved = {**plans, name: _step(total, plans, name, loss)}
         if (reached := _loss(total, moved, name)) < loss:
             plans[name], loss = moved[name], reached
-    return loss, first - loss > _TOLERANCE * abs(first)
+    return loss, first - loss > max(_TOLERANCE * abs(first), _NEGLIGIBLE * total.chance)
 
 
 def _loss(total: Total, plans: Mapping[str, Plan], name: str) -> float:

@@ -8,7 +8,7 @@ from scipy.special import kl_div
 
 import bigott
 from bigott import ClassPenalty, Cost, Term
-from bigott.datasets import clustered_points, graph_pair
+from bigott.datasets import clustered_points, distance_pair, graph_pair
 from bigott.gradients.gain import Gain
 
 
@@ -203,3 +203,9 @@ def test_a_cost_alone():
 def test_few_points_against_many():
     x, y = np.arange(8.0), np.random.default_rng(0).normal(size=40_000)
     assert bigott.align(x, y, "a").value == pytest.approx(ot.wasserstein_1d(x, y, p=2), rel=1e-9)
+
+
+def test_an_unbalanced_exact_copy_converges():
+    x, y, truth = distance_pair(40, noise=0)
+    result = bigott.align(x, y, "aa", unbalanced=True)
+    assert (result.status, result.plans["a"].matching().tolist()) == ("converged", truth.tolist())

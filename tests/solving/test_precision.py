@@ -58,12 +58,13 @@ def test_features_and_costs_keep_their_say(way, change):
     assert np.mean(bigott.align(x, y, "aa", **{way: {"a": given}}).plans["a"].matching() == truth) >= 0.98
 
 
-@pytest.mark.parametrize("memory", [None, "14MB"])
+@pytest.mark.parametrize("memory", [None, "16MB"])
 def test_a_graph_with_a_sentinel_among_its_weights(memory, tmp_path):
-    x, _, truth = graph_pair(2000, noise=0)
+    x, _, truth = graph_pair(1000, degree=80, noise=0)
     x.data = np.append(1e9, np.random.default_rng(0).random(x.nnz - 1) + 0.5)
     back = np.argsort(truth)
-    stores = bigott.save(x, tmp_path / "x"), bigott.save(x[back][:, back], tmp_path / "y")
+    sides = {"x": x, "y": x[back][:, back]}
+    stores = [save_tensor(as_tensor(side), tmp_path / name, chunk_entries=2**12) for name, side in sides.items()]
     assert ("streamed" in str(bigott.explain(*stores, "aa", memory=memory))) == bool(memory)
     assert bigott.align(*stores, "aa", memory=memory).plans["a"].matching().tolist() == truth.tolist()
 
