@@ -19,18 +19,16 @@ from bigott.errors import (
 if TYPE_CHECKING:
     from bigott.api.alignment import align, explain, objective
     from bigott.api.barycenter import barycenter
-    from bigott.api.inputs import save
+    from bigott.api.stores import open, save
     from bigott.api.triplets import align_triplets
     from bigott.estimators.adaptation import DomainAdaptation
     from bigott.estimators.clustering import TripletClustering
     from bigott.estimators.coclustering import CoClustering
     from bigott.estimators.preferences import preference_tensor
-    from bigott.plans.base import Plan
     from bigott.problem.terms import ClassPenalty, Cost, Term
     from bigott.reading.files import ingest
     from bigott.reading.triplets import from_triplets
-    from bigott.result import Result
-    from bigott.storage.opening import open
+    from bigott.result import Plan, Result
     from bigott.tensors.base import Tensor
 
 # Names load on first use, so that `import bigott` does not wait for Numba, Dask and Zarr.
@@ -39,7 +37,7 @@ _HOMES = {
     "CoClustering": "estimators.coclustering",
     "DomainAdaptation": "estimators.adaptation",
     "Cost": "problem.terms",
-    "Plan": "plans.base",
+    "Plan": "result",
     "Result": "result",
     "Tensor": "tensors.base",
     "Term": "problem.terms",
@@ -51,9 +49,9 @@ _HOMES = {
     "from_triplets": "reading.triplets",
     "ingest": "reading.files",
     "objective": "api.alignment",
-    "open": "storage.opening",
+    "open": "api.stores",
     "preference_tensor": "estimators.preferences",
-    "save": "api.inputs",
+    "save": "api.stores",
 }
 
 __all__ = [

@@ -1,77 +1,46 @@
-"""What came of a solve."""
+"""What users get back: the solver's plain results and plans, with ways to save, draw and show them."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import fields
 from os import PathLike
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
-from bigott.plans.base import Plan
-
-if TYPE_CHECKING:
-    import numpy as np
-    import pandas as pd
+from bigott.display import plan_html, result_html
+from bigott.plans import base, dense, sparse
+from bigott.solution import Solution
 
 
-class Record(NamedTuple):
-    """One step. While exploring, `value` is what the step's own route made of the plans that it started from.
+class Plan(base.Plan):
+    """How much mass goes from each source item to each target item."""
 
-    In the phase "match" of `align_triplets`, it is the share of held-out answers that were not predicted.
-    """
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """`bigott.plotting.plot_plan` of this plan."""
+        from bigott.plotting import plot_plan
 
-    attempt: int
-    phase: str
-    route: str
-    value: float
-    sharpness: float
+        return plot_plan(self, ax=ax, **options)
 
-
-class HeldOut(NamedTuple):
-    """How well each study, carried through a plan, predicts answers of the other that the plan was not fitted to."""
-
-    agreement: float
-    """The share of the held-out answers that were predicted."""
-    chance: float
-    """The agreement that is to be expected without a correspondence between the items."""
-    standard_error: float
-    """Of the difference between `agreement` and `chance`."""
-    found: bool
-    """Whether the agreement is beyond coincidence."""
-    answers: int = 0
-    """How many answers were held out."""
-
-    def __str__(self) -> str:
-        verdict = "Alignment found" if self.found else "No alignment found"
-        return (
-            f"{verdict}: held-out agreement {self.agreement:.1%} +- {self.standard_error:.1%}, chance {self.chance:.1%}"
-        )
+    def _repr_html_(self) -> str:
+        return plan_html(self)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class DensePlan(Plan, dense.DensePlan):
+    pass
+
+
+class SparsePlan(Plan, sparse.SparsePlan):
+    pass
+
+
+class Result(Solution):
+    """The plans that a solve found, their value, and why it ended."""
+
     plans: dict[str, Plan]
-    value: float
-    """The objective of `plans`, without any regulariser."""
-    standard_error: float
-    """0 where `value` is exact."""
-    status: str
-    """Why the run ended: "converged", "max_iterations", "interrupted", or "unproven" for want of exact prices."""
-    records: tuple[Record, ...]
-    term_weights: tuple[float, ...] = (1.0,)
-    """The weight that each term had, given or chosen."""
-    held_out: HeldOut | None = None
-    """From `align_triplets`: whether the alignment predicts answers that it has not seen."""
-    embeddings: tuple[np.ndarray, np.ndarray] | None = None
-    """From `align_triplets`: a point for each source item, and one for each target item."""
-    inputs: tuple[str, ...] = ()
-    """The stores that were aligned, which `save` never replaces. Not saved, since a URL may hold a password."""
 
-    @property
-    def history(self) -> pd.DataFrame:
-        """A row for each step."""
-        import pandas as pd
-
-        return pd.DataFrame(self.records, columns=Record._fields).rename_axis("step")
+    @classmethod
+    def of(cls, solution: Solution, inputs: tuple[str, ...] = ()) -> Result:
+        return cls(**{**_fields(solution), "plans": for_users(solution.plans), "inputs": inputs})
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a Zarr store that `bigott.open` reads back."""
@@ -86,12 +55,15 @@ class Result:
         return plot_convergence(self, ax=ax)
 
     def _repr_html_(self) -> str:
-        from bigott.display import result_html
-
         return result_html(self)
 
-    def __repr__(self) -> str:
-        error = f" +- {self.standard_error:.2g}" if self.standard_error else ""
-        plans = ", ".join("{} {:,} x {:,}".format(name, *plan.shape) for name, plan in self.plans.items())
-        plans += f". {self.held_out}" if self.held_out else ""
-        return f"<Result: value {self.value:.6g}{error}, {self.status} after {len(self.records)} steps; plans {plans}>"
+
+def for_users(plans: Mapping[str, base.Plan]) -> dict[str, Plan]:
+    return {
+        name: (SparsePlan if isinstance(plan, sparse.SparsePlan) else DensePlan)(**_fields(plan))
+        for name, plan in plans.items()
+    }
+
+
+def _fields(plain: Any) -> dict[str, Any]:
+    return {field.name: getattr(plain, field.name) for field in fields(plain)}

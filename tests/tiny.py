@@ -6,15 +6,17 @@ import numpy as np
 import oracle
 
 from bigott.api.inputs import terms_of
-from bigott.api.running import Runtime
+from bigott.engine.runtime import Runtime
 from bigott.execution.passes import Passes
-from bigott.gradients.choice import Wishes
-from bigott.gradients.total import Total
+from bigott.methods.transport.posing import plan_transport
+from bigott.objectives.objective import Objective
+from bigott.objectives.strategy import Form
 from bigott.plans.dense import DensePlan
 from bigott.plans.given import given_plan
 from bigott.plans.sparse import SparsePlan
 from bigott.problem.checks import make_problem
 
+FORMS = {"dense": Form.ARRAYS, "sparse": Form.ENTRIES, "streamed": Form.STREAMED}
 SIZES = {"a": (4, 5), "b": (3, 2), "c": (2, 4), ":": (3, 3)}
 
 
@@ -48,10 +50,12 @@ class Inside:
     """The objective of some terms at given plans, under a strategy that is forced on it."""
 
     def __init__(self, terms, plans, *, layout="dense", device="cpu", loose=None, **strategy):
-        terms = terms_of(terms, None, None, "square", None, None, 2**30)
+        terms = terms_of(terms, None, None, "square", None, None, 2**30, lambda terms: None)
         problem = make_problem(terms, weights=marginals(plans), unbalanced=loose)
-        chosen = Runtime.of("1GB").strategies(problem, Wishes(), device)
-        self.total = Total(problem, [replace(each, **strategy) for each in chosen], Passes())
+        runtime = Runtime(memory="1GB", device=device)
+        chosen = runtime.plan(lambda resources: plan_transport(problem, resources), "a test", lambda _: 0)
+        strategy = {"size": 64, **strategy, **({"form": FORMS[strategy["form"]]} if "form" in strategy else {})}
+        self.objective = Objective(problem, [replace(each, **strategy) for each in chosen], Passes())
         self.plans = {}
         for name, matrix in plans.items():
             plan = given_plan(matrix, problem.polytopes[name], own_marginals=True)
@@ -62,11 +66,11 @@ class Inside:
             self.plans[name] = plan
 
     def slope(self, name, seed=0):
-        return self.total.slope(self.plans, name, np.random.default_rng(seed))
+        return self.objective.slope(self.plans, name, np.random.default_rng(seed))
 
     def gradient(self, name, seed=0):
         slope = self.slope(name, seed)
-        return -slope.gain.to_dense().astype(float) * slope.unit * self.total.problem.polytopes[name].mass
+        return -slope.gain.to_dense().astype(float) * slope.unit * self.objective.problem.polytopes[name].mass
 
 
 def assert_same_gradient(ours, expected, tolerance=1e-4):

@@ -1,41 +1,42 @@
-"""Align two tensors, weigh given plans, or ask how either would be done."""
+"""Align two tensors, weigh given plans, or ask how they would be aligned."""
 
 from __future__ import annotations
 
+import inspect
 import math
 import os
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from numbers import Real
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from bigott.api.explanation import Explanation
 from bigott.api.inputs import terms_of
-from bigott.api.running import Runtime, checked_count
+from bigott.engine.runtime import RUNNING, Runtime
 from bigott.errors import ConvergenceWarning, EstimateWarning, ProblemError
-from bigott.execution.progress import progress_bar
-from bigott.gradients.choice import Wishes
-from bigott.gradients.strategy import Strategy
-from bigott.gradients.total import Total
-from bigott.losses import Function
+from bigott.losses.fitted import Function
+from bigott.methods.transport.method import Transport
+from bigott.methods.transport.posing import fixed_objective, movable_time, plan_transport
+from bigott.methods.transport.setting import Options, Setting
+from bigott.planning.outline import check_items
+from bigott.planning.overrides import Overrides
+from bigott.planning.strategies import job_of
+from bigott.plans.base import Plan
 from bigott.plans.given import given_plan
-from bigott.problem.checks import by_plan, make_problem
+from bigott.problem.checks import by_plan, checked_count, make_problem
 from bigott.problem.posed import Problem
-from bigott.problem.terms import Term
 from bigott.result import Result
-from bigott.solvers.attempts import Options, can_hold
-from bigott.solvers.driver import Callback, Solver
-from bigott.solvers.state import State
-from bigott.storage.overlap import paths_in
 
 ByPlan = Mapping[str, Any] | None
 
-_PATIENCE = 600.0
+_EXACT_SECONDS = 600.0
 """Nominal seconds that `objective` spends on an exact value before it settles for an estimate."""
+_CONSTRAINTS = "weights", "known", "forbidden", "fixed", "mass", "unbalanced"
 
 
 def align(
@@ -97,36 +98,28 @@ def align(
         An earlier result, or plans by name, to start from; or "independent" for the product of the weights.
     memory, client, device
         The budget, such as "2GB"; a `dask.distributed.Client`; "auto", "cpu" or "gpu".
-    checkpoint
-        A store to keep the state in, and to resume from.
+    checkpoint, progress
+        A store to keep the state in, and to resume from; whether to show a bar.
     gradient, rank, samples, plans, epsilon, finish, restarts, max_iterations
         Overrides of what the solver chooses. docs/solving.md describes each.
     """
-    saver, inputs = None, paths_in([source, target, features, costs])
-    if checkpoint is not None:
-        from bigott.solvers.checkpoints import Checkpoint
-
-        saver = Checkpoint(checkpoint, inputs)
-        # What is free changes from run to run, and the route must not.
-        memory = saver.budget if memory is None else memory
-    runtime = Runtime.of(memory, client)
-    terms = terms_of(source, target, axes, loss, features, costs, runtime.resources.budget, fixed)
-    seed = int(np.random.default_rng().integers(2**63)) if seed is None else checked_count(seed, "seed", 0)
-    pairs: dict[str, Any] = {"known": known, "forbidden": forbidden, "fixed": fixed}
-    problem = make_problem(terms, seed=seed, weights=weights, mass=mass, unbalanced=unbalanced, **pairs)
-    options = _options(problem, seed, init, epsilon, finish, restarts, max_iterations)
-    wishes, strategies = _planned(runtime, problem, Wishes(gradient, plans, rank, samples), options, device)
-    state = saver.resume(problem, options, wishes, runtime.resources.budget) if saver else State()
-    with ExitStack() as stack:
-        passes = stack.enter_context(runtime.passes([side for term in problem.comparisons for side in term.sides]))
-        callbacks: list[Callback] = [_reporter(stack.enter_context(progress_bar("aligning", progress, unit=" steps")))]
-        result = Solver(Total(problem, strategies, passes), options).solve(
-            state, [*callbacks, saver] if saver else callbacks
-        )
+    runtime, transport = _posed(SimpleNamespace(**locals()))
+    result = Result.of(runtime.solve(transport), runtime.inputs)
     if result.status == "max_iterations":
         message = f"The plans were still improving after {len(result.records)} steps. To go on, pass init=result."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return replace(result, inputs=inputs)
+    return result
+
+
+def explain(*arguments: Any, **keywords: Any) -> Explanation:
+    """The stages, routes, memory and work of `align` with the same arguments. Stores' entries are not read."""
+    given = inspect.signature(align).bind(*arguments, **keywords)
+    given.apply_defaults()
+    runtime, transport = _posed(SimpleNamespace(**given.arguments))
+    return Explanation.of(transport, transport.setting, runtime)
+
+
+explain.__signature__ = inspect.signature(align).replace(return_annotation="Explanation")  # type: ignore[attr-defined]
 
 
 def objective(
@@ -147,110 +140,53 @@ def objective(
     >>> objective(np.array([0.0, 2.0]), np.array([1.0]), {"a": [[0.5], [0.5]]}, "a")
     1.0
     """
-    with _at_plans(source, target, plans, axes, loss, Runtime.of(memory, client)) as total:
-        score = total.score(total.problem.fixed, np.random.default_rng(0), _PATIENCE)
+    runtime, fixed = Runtime(memory=memory, client=client), plans.plans if isinstance(plans, Result) else plans
+    check = partial(check_items, resources=runtime.resources, plan=plan_transport, fixed=fixed)
+    terms = terms_of(source, target, axes, loss, None, None, runtime.resources.budget, check)
+    problem = make_problem(terms, fixed=fixed, literal=True)
+    if problem.free:
+        raise ProblemError(f"The objective needs a plan for {problem.free[0]!r}, as in {{{problem.free[0]!r}: plan}}.")
+    with runtime.working_on([side for term in problem.comparisons for side in term.sides]):
+        whole = fixed_objective(problem, runtime.resources, runtime.passes)
+        score = whole.score(problem.fixed, np.random.default_rng(0), _EXACT_SECONDS)
     if score.standard_error:
         message = f"The objective {score.value:.6g} is an estimate, with standard error {score.standard_error:.2g}."
         warnings.warn(message, EstimateWarning, stacklevel=2)
     return score.value
 
 
-def misfit(term: Term, result: Result, memory: int | str | None, client: Any) -> float:
-    """A term's objective without what outliers, offsets and units add to it, for comparing two results."""
-    with _at_plans([term], None, result, None, "square", Runtime.of(memory, client)) as total:
-        return total.tame.score(total.problem.fixed, np.random.default_rng(0), 1.0).value - total.tame.floor
+def _posed(call: SimpleNamespace) -> tuple[Runtime, Transport]:
+    """From the arguments of `align`."""
+    data = call.source, call.target, call.features, call.costs
+    runtime = Runtime(data, call.seed, **{name: getattr(call, name) for name in RUNNING})
+    options, overrides = _options(call, runtime.seed), Overrides(call.gradient, call.plans, call.rank, call.samples)
+    plan = partial(plan_transport, options=options, overrides=overrides)
+    check = partial(check_items, resources=runtime.resources, plan=plan, fixed=call.fixed, unbalanced=call.unbalanced)
+    terms = terms_of(*data[:2], call.axes, call.loss, *data[2:], runtime.resources.budget, check)
+    problem = make_problem(terms, seed=runtime.seed, **{name: getattr(call, name) for name in _CONSTRAINTS})
+    strategies = runtime.plan(partial(plan, problem), job_of(problem), partial(movable_time, problem))
+    options = replace(options, given=_given_plans(problem, call.init))
+    return runtime, Transport(Setting(problem, strategies, runtime.passes, options), overrides)
 
 
-@contextmanager
-def _at_plans(source: Any, target: Any, plans: Any, axes: str | None, loss: Any, runtime: Runtime) -> Iterator[Total]:
-    fixed = plans.plans if isinstance(plans, Result) else plans
-    terms = terms_of(source, target, axes, loss, None, None, runtime.resources.budget, fixed)
-    problem = make_problem(terms, fixed=fixed, literal=True)
-    if problem.free:
-        raise ProblemError(f"The objective needs a plan for {problem.free[0]!r}, as in {{{problem.free[0]!r}: plan}}.")
-    strategies = runtime.strategies(problem, Wishes(), "cpu")
-    with runtime.passes([side for term in problem.comparisons for side in term.sides]) as passes:
-        yield Total(problem, strategies, passes)
-
-
-def explain(
-    source: Any,
-    target: Any = None,
-    axes: str | None = None,
-    *,
-    loss: str | Function = "square",
-    features: ByPlan = None,
-    costs: ByPlan = None,
-    memory: int | str | None = None,
-    client: Any = None,
-    device: str = "auto",
-    gradient: str = "auto",
-    rank: int | None = None,
-    samples: int | None = None,
-    plans: str = "auto",
-    epsilon: float | None = None,
-    **constraints: Any,
-) -> Explanation:
-    """The routes, memory and work that `align` would use with the same arguments. Stores' entries are not read.
-
-    `constraints` are `weights`, `known`, `forbidden`, `fixed`, `mass` and `unbalanced`.
-    """
-    if unknown := set(constraints) - {"weights", "known", "forbidden", "fixed", "mass", "unbalanced"}:
-        raise TypeError(f"explain() got an unexpected keyword argument {unknown.pop()!r}")
-    runtime = Runtime.of(memory, client)
-    terms = terms_of(source, target, axes, loss, features, costs, runtime.resources.budget, constraints.get("fixed"))
-    problem = make_problem(terms, **constraints)
-    _, strategies = _planned(runtime, problem, Wishes(gradient, plans, rank, samples), Options(epsilon=epsilon), device)
-    return Explanation(problem, strategies, runtime.resources)
-
-
-def _planned(
-    runtime: Runtime, problem: Problem, wishes: Wishes, options: Options, device: str
-) -> tuple[Wishes, list[Strategy]]:
-    """The strategies, and the wishes that they came from. A fixed step or a price on marginals needs dense plans."""
-    if options.epsilon is None and not problem.unbalanced:
-        return wishes, runtime.strategies(problem, wishes, device)
-    if options.epsilon is None:
-        strategies = runtime.strategies(problem, wishes, device)
-        if not strategies[0].dense_plans and can_hold(problem, strategies, options):
-            return wishes, strategies
-    if wishes.plans == "sparse":
-        raise ProblemError(
-            "`epsilon` and `unbalanced` need dense plans here. For sparse ones that overlap in part, use `mass`."
-        )
-    wishes = replace(wishes, plans="dense")
-    return wishes, runtime.strategies(problem, wishes, device)
-
-
-def _options(
-    problem: Problem, seed: int, init: Any, epsilon: Any, finish: bool, restarts: Any, max_iterations: Any
-) -> Options:
-    if epsilon is not None and not (isinstance(epsilon, Real) and 0 < float(epsilon) < math.inf):
-        raise ProblemError(f"epsilon={epsilon!r} must be a positive number.")
-    if isinstance(init, str) and init != "independent":
-        raise ProblemError(f"init={init!r} must be 'independent', an earlier result, or a dict of plans by name.")
-    starts = None if isinstance(init, str) else init.plans if isinstance(init, Result) else init
-    given = {
-        name: given_plan(plan, problem.polytopes[name], own_marginals=True)
-        for name, plan in by_plan(starts, "init", list(problem.polytopes)).items()
-        if name in problem.free
-    }
+def _options(call: SimpleNamespace, seed: int) -> Options:
+    if call.epsilon is not None and not (isinstance(call.epsilon, Real) and 0 < float(call.epsilon) < math.inf):
+        raise ProblemError(f"epsilon={call.epsilon!r} must be a positive number.")
+    if isinstance(call.init, str) and call.init != "independent":
+        raise ProblemError(f"init={call.init!r} must be 'independent', an earlier result, or a dict of plans by name.")
     return Options(
         seed=seed,
-        informed=not isinstance(init, str),
-        given=given,
-        epsilon=None if epsilon is None else float(epsilon),
-        finish=bool(finish),
-        restarts=checked_count(restarts, "restarts", 0),
-        max_iterations=checked_count(max_iterations, "max_iterations", 1),
+        informed=not isinstance(call.init, str),
+        epsilon=None if call.epsilon is None else float(call.epsilon),
+        finish=bool(call.finish),
+        restarts=checked_count(call.restarts, "restarts", 0),
+        max_iterations=checked_count(call.max_iterations, "max_iterations", 1),
     )
 
 
-def _reporter(bar: Any) -> Callback:
-    def report(state: State) -> None:
-        if state.history and not bar.disable:
-            last = state.history[-1]
-            bar.set_postfix_str(f"{last.phase}, value {last.value:.4g}, sharpness {last.sharpness:.2f}", refresh=False)
-            bar.update(len(state.history) - bar.n)
-
-    return report
+def _given_plans(problem: Problem, init: Any) -> dict[str, Plan]:
+    if isinstance(init, str):
+        return {}
+    listed = by_plan(init.plans if isinstance(init, Result) else init, "init", list(problem.polytopes))
+    free = {name: plan for name, plan in listed.items() if name in problem.free}
+    return {name: given_plan(plan, problem.polytopes[name], own_marginals=True) for name, plan in free.items()}

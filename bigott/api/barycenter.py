@@ -2,44 +2,34 @@
 
 from __future__ import annotations
 
+import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from bigott.api.alignment import ByPlan, align
-from bigott.api.inputs import tensor_of
-from bigott.api.running import Runtime, checked_count
-from bigott.errors import BudgetError, ConvergenceWarning, ProblemError
-from bigott.losses import Function, Loss
-from bigott.plans.base import Plan
+from bigott.api.alignment import ByPlan
+from bigott.engine.runtime import Runtime
+from bigott.engine.state import inner_seed
+from bigott.errors import ConvergenceWarning, ProblemError
+from bigott.losses.fitted import Function
+from bigott.methods.barycenter.aligning import plan_alignments
+from bigott.methods.barycenter.footprint import Holding, barycenter_shape, hold, job_of
+from bigott.methods.barycenter.members import Inputs, polytope_to, shared_loss
+from bigott.methods.barycenter.method import BarycenterSearch, realigns
+from bigott.planning.resources import Resources
+from bigott.plans import base
 from bigott.plans.items import Items
 from bigott.plans.polytope import Polytope
-from bigott.plans.sparse import SparsePlan
 from bigott.problem.axes import checked_axes, lined_up, plan_names
-from bigott.problem.checks import by_plan
+from bigott.problem.checks import by_plan, checked_count
 from bigott.problem.posed import FEATURES
-from bigott.solvers.barycenter import MOST_STEPS, affordable_starts, finish, polished, starts
-from bigott.solvers.barycenter_fits import MeanFit, Member, Plans
-from bigott.solvers.barycenter_members import (
-    barycenter_shape,
-    check_plans,
-    make_members,
-    polytope_to,
-    shared_loss,
-    tamed_members,
-)
-from bigott.solvers.barycenter_search import SearchFit
+from bigott.result import Plan, SparsePlan
+from bigott.storage.opening import tensor_of
 from bigott.tensors.base import Tensor
-from bigott.tensors.dense import DenseTensor
-
-_MOST_STARTS = 8
-_REALIGNED = 2**22
-"""Inputs with up to this many cells get one more start, from the full solver's plans to the best barycenter."""
+from bigott.tensors.dense import as_column
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +40,7 @@ class Barycenter:
     value: float
     """The objective of `tensor` and `plans`, summed over the inputs with their shares."""
     status: str
-    """Why the run ended: "converged" or "max_iterations"."""
+    """Why the run ended: "converged", "max_iterations" or "interrupted"."""
 
     def __repr__(self) -> str:
         return f"<Barycenter of {len(self.plans)}: shape {self.tensor.shape}, value {self.value:.6g}, {self.status}>"
@@ -69,6 +59,9 @@ def barycenter(
     seed: int | None = 0,
     memory: int | str | None = None,
     client: Any = None,
+    device: str = "auto",
+    checkpoint: str | os.PathLike[str] | None = None,
+    progress: bool | None = None,
     restarts: int | None = None,
     max_iterations: int | None = None,
 ) -> Barycenter:
@@ -93,89 +86,90 @@ def barycenter(
         As in `align`, with the barycenter's value as its first argument.
     init
         A barycenter to start from, as an array. Small inputs also get other starts, and the best is kept.
+    memory, client, device, checkpoint, progress
+        As in `align`.
     restarts, max_iterations
         Overrides of how many more starts are tried, and of how many steps each may take.
     """
-    runtime = Runtime.of(memory, client)
-    inputs = _inputs(tensors, runtime.resources.budget)
-    axes = checked_axes(inputs[0], inputs[0], axes)
-    flat, inputs = len(axes) == 1, [lined_up(inputs[0], tensor, axes)[1] for tensor in inputs]
-    if flat:
-        check_plans(inputs, axes, {axes: 1}, runtime.resources.budget)
-        inputs, axes = [DenseTensor(x.to_dense()[:, None], [x.ids(0), None]) for x in inputs], axes + FEATURES
-    rng = np.random.default_rng(checked_count(seed, "seed", 0))
-    limit, more = checked_count(max_iterations, "max_iterations", 1), checked_count(restarts, "restarts", 0)
-    function, limit = shared_loss(loss, inputs), limit or MOST_STEPS
-    given: dict[str, Any] = {"shares": shares, "weights": weights, "proportions": proportions}
-    with gathered(inputs, axes, sizes, runtime, seed=int(rng.spawn(1)[0].integers(2**62)), **given) as members:
-        tame = tamed_members(members, function)
-        means = MeanFit(tame, logarithmic=function.name == "kl")
-        count = 1 + more if more is not None else affordable_starts(means, _MOST_STARTS)
-        begun = starts(means, count - (init is not None), rng)
-        first = [] if init is None else [_aligned(members, _checked_init(init, members, flat), loss, runtime, rng)]
-        fit = means if function.name in ("square", "kl") else SearchFit(tame, function)
-        best = min((finish(fit, plans, limit) for plans in chain(first, begun)), key=lambda s: s.value)
-        if len(members) > 1 and init is None and best.tensor.any() and max(x.size for x in inputs) <= _REALIGNED:
-            with suppress(BudgetError):
-                again = finish(fit, _aligned(tame, best.tensor, loss, runtime, rng), limit)
-                best = min(best, again, key=lambda s: s.value)
-        exact = SearchFit(members, function, width=means.span[1] - means.span[0])
-        best = polished(exact, best, None if tame is not members else _size(function, means), limit)
-    if not best.converged:
+    runtime = Runtime(
+        [tensors, init], seed, memory=memory, client=client, device=device, checkpoint=checkpoint, progress=progress
+    )
+    restarts, rounds = checked_count(restarts, "restarts", 0), checked_count(max_iterations, "max_iterations", 1)
+    given, axes = _inputs(tensors, axes, runtime.resources.budget)
+    sizes, proportions = _sizes(sizes, axes), by_plan(proportions, "proportions", plan_names(axes))
+    holding = _planned(runtime, given, axes, sizes, loss, proportions, aligning=init is not None or realigns(given))
+    start = None if init is None else _checked_init(init, given[0], axes, sizes, runtime.resources.budget)
+    if flat := len(axes) == 1:
+        given, axes = [as_column(tensor) for tensor in given], axes + FEATURES
+    polytopes, seed = _polytopes(given, axes, sizes, weights, proportions, runtime.seed), runtime.seed
+    shares = _shares(shares, len(given))
+    inputs = Inputs.of(given, axes, polytopes, holding, runtime.passes, seed=seed, shares=shares, loss=loss)
+    centre = runtime.solve(BarycenterSearch(inputs, start, restarts, rounds))
+    if centre.status == "max_iterations":
         message = "The barycenter was still improving. To go on, pass its tensor as `init`."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return Barycenter(
-        best.tensor[:, 0] if flat else best.tensor,
-        [
-            {name: _published(plan, member.polytopes[name].seed) for name, plan in own.items()}
-            for member, own in zip(members, best.plans, strict=True)
-        ],
-        best.value,
-        "converged" if best.converged else "max_iterations",
-    )
+    plans = list(map(_published, centre.plans, polytopes))
+    return Barycenter(centre.tensor[:, 0] if flat else centre.tensor, plans, centre.value, centre.status)
 
 
-@contextmanager
-def gathered(
+def _inputs(tensors: Any, axes: str | None, budget: int) -> tuple[list[Tensor], str]:
+    if not isinstance(tensors, list | tuple) or not tensors:
+        raise ProblemError("A barycenter needs a list of one or more tensors, as in barycenter([x], ...).")
+    given = [tensor_of(data, f"input {number}", budget) for number, data in enumerate(tensors)]
+    if len({tensor.order for tensor in given}) > 1:
+        raise ProblemError(f"The inputs' orders differ: their shapes are {[tensor.shape for tensor in given]}.")
+    axes = checked_axes(given[0], given[0], axes)
+    given = [lined_up(given[0], tensor, axes)[1] for tensor in given]
+    for tensor in given:
+        checked_axes(given[0], tensor, axes)
+    return given, axes
+
+
+def _sizes(given: ByPlan, axes: str) -> dict[str, int]:
+    sizes = by_plan(given, "sizes", plan_names(axes))
+    for name in (name for name in plan_names(axes) if sizes.get(name) is None):
+        raise ProblemError(f"Say how many items the barycenter has for plan {name!r}, as in sizes={{{name!r}: 5}}.")
+    return {name: checked_count(sizes[name], f"sizes[{name!r}]", 1) for name in plan_names(axes)}
+
+
+def _planned(
+    runtime: Runtime,
     tensors: Sequence[Tensor],
     axes: str,
-    sizes: ByPlan,
-    runtime: Runtime,
-    *,
-    shares: Any = None,
-    weights: ByPlan = None,
-    proportions: ByPlan = None,
-    seed: int = 0,
-) -> Iterator[list[Member]]:
-    """The members of a barycenter, ready for passes."""
-    for tensor in tensors:
-        checked_axes(tensors[0], tensor, axes)
-    names = plan_names(axes)
-    sizes, proportions = by_plan(sizes, "sizes", names), by_plan(proportions, "proportions", names)
-    weights, polytopes = by_plan(weights, "weights", names), [dict[str, Polytope]() for _ in tensors]
-    for name in names:
-        if sizes.get(name) is None:
-            raise ProblemError(f"Say how many items the barycenter has for plan {name!r}, as in sizes={{{name!r}: 5}}.")
-        sizes[name] = checked_count(sizes[name], f"sizes[{name!r}]", 1)
-    check_plans(tensors, axes, sizes, runtime.resources.budget)
-    for name in names:
-        size, listed = sizes[name], weights.get(name, [None] * len(tensors))
+    sizes: Mapping[str, int],
+    loss: str | Function,
+    proportions: Mapping[str, Any],
+    aligning: bool,
+) -> Holding:
+    shared_loss(loss, tensors)  # A loss that does not suit the inputs is named before any lack of memory.
+    free = any(isinstance(own, str) for own in proportions.values())
+
+    def fit(resources: Resources) -> Holding:
+        holding = hold(tensors, axes, sizes, resources)
+        if aligning:
+            plan_alignments(tensors, axes, sizes, loss, free, holding.between_steps)
+        return holding
+
+    return runtime.plan(fit, job_of(tensors, axes, sizes), lambda holding: holding.step_time)
+
+
+def _polytopes(
+    tensors: Sequence[Tensor],
+    axes: str,
+    sizes: Mapping[str, int],
+    weights: ByPlan,
+    proportions: Mapping[str, Any],
+    seed: int,
+) -> list[dict[str, Polytope]]:
+    weights, polytopes = by_plan(weights, "weights", list(sizes)), [dict[str, Polytope]() for _ in tensors]
+    for name, size in sizes.items():
+        listed = weights.get(name, [None] * len(tensors))
         if not isinstance(listed, list | tuple) or len(listed) != len(tensors):
             raise ProblemError(f"The weights of plan {name!r} must be a list with an entry for each input.")
         # Each input breaks its ties in an order of its own, or those with one numbering would agree by that alone.
         for number, (own, tensor, given) in enumerate(zip(polytopes, tensors, listed, strict=True)):
-            own[name] = polytope_to(tensor, axes, name, size, proportions.get(name), given, seed + number)
-    with runtime.passes(tensors) as passes:
-        yield make_members(tensors, axes, polytopes, _shares(shares, len(tensors)), runtime.resources, passes)
-
-
-def _inputs(tensors: Any, budget: int) -> list[Tensor]:
-    if not isinstance(tensors, list | tuple) or not tensors:
-        raise ProblemError("A barycenter needs a list of one or more tensors, as in barycenter([x], ...).")
-    inputs = [tensor_of(data, f"input {number}", budget) for number, data in enumerate(tensors)]
-    if len({tensor.order for tensor in inputs}) > 1:
-        raise ProblemError(f"The inputs' orders differ: their shapes are {[tensor.shape for tensor in inputs]}.")
-    return inputs
+            own[name] = polytope_to(tensor, axes, name, size, proportions.get(name), given, inner_seed(seed) + number)
+    return polytopes
 
 
 def _shares(shares: Any, count: int) -> list[float]:
@@ -190,48 +184,20 @@ def _shares(shares: Any, count: int) -> list[float]:
     return list(values / values.sum())
 
 
-def _size(loss: Loss, fit: MeanFit) -> float:
-    """The loss between the origin of float32 sums and the values furthest from it."""
-    return float(abs(loss(np.array(fit.span), np.array([fit.map.origin]))).max())
-
-
-def _checked_init(init: Any, members: Sequence[Member], flat: bool) -> np.ndarray:
-    first = members[0]
-    tensor = lined_up(first.held.given, tensor_of(init, "`init`"), first.axes)[1]
-    shape = barycenter_shape(first.held.tensor, first.axes, first.polytopes)
-    if tensor.shape != (wanted := shape[:1] if flat else shape):
-        raise ProblemError(f"`init` has shape {tensor.shape}, but the barycenter has shape {wanted}.")
-    if not flat:
-        checked_axes(first.held.given, tensor, first.axes)
+def _checked_init(init: Any, first: Tensor, axes: str, sizes: Mapping[str, int], budget: int) -> np.ndarray:
+    tensor, shape = lined_up(first, tensor_of(init, "`init`", budget), axes)[1], barycenter_shape(first, axes, sizes)
+    if tensor.shape != shape:
+        raise ProblemError(f"`init` has shape {tensor.shape}, but the barycenter has shape {shape}.")
+    checked_axes(first, tensor, axes)
     if not tensor.nnz:
         raise ProblemError("`init` is all 0, which every plan fits equally well. Leave it out.")
-    return tensor.to_dense().reshape(shape)
+    return (as_column(tensor) if tensor.order == 1 else tensor).to_dense()
 
 
-def _aligned(
-    members: Sequence[Member], tensor: np.ndarray, loss: str | Function, runtime: Runtime, rng: np.random.Generator
-) -> Plans:
-    """Each member's plans to a given barycenter, from the full solver."""
-    plans: Plans = []
-    for member in members:
-        data, polytopes = member.held.tensor, member.polytopes
-        ids = [data.ids(axis) if name == FEATURES else None for axis, name in enumerate(member.axes)]
-        found = align(
-            DenseTensor(tensor, ids),
-            data,
-            member.axes,
-            loss=loss,
-            weights={name: (own.target.weights, own.source.weights) for name, own in polytopes.items()},
-            unbalanced={name: own.stiffness and own.stiffness[::-1] for name, own in polytopes.items()},
-            seed=int(rng.integers(2**31)),
-            memory=runtime.resources.budget // 2,
-            client=None if data.in_memory else runtime.client,
-            progress=False,
-        ).plans
-        matrices = {name: (found[name].to_sparse().T * own.mass).tocsr() for name, own in polytopes.items()}
-        plans.append({name: SparsePlan(m, polytopes[name].source, Items(m.sum(0))) for name, m in matrices.items()})
-    return plans
-
-
-def _published(plan: Plan, seed: int) -> Plan:
-    return SparsePlan(plan.to_sparse(), plan.source, plan.target, seed=seed).scaled(1 / len(plan.source))
+def _published(plans: Mapping[str, base.Plan], polytopes: Mapping[str, Polytope]) -> dict[str, Plan]:
+    return {
+        name: SparsePlan(plan.to_sparse(), plan.source, plan.target, seed=polytopes[name].seed).scaled(
+            1 / len(plan.source)
+        )
+        for name, plan in plans.items()
+    }

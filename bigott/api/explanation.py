@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from dask.utils import format_bytes
 
-from bigott.gradients.choice import Resources
-from bigott.gradients.footprint import plan_bytes
-from bigott.gradients.strategy import ROUTE_NAMES, Strategy
+from bigott.engine.method import Job
+from bigott.engine.runtime import Runtime
+from bigott.methods.transport.setting import Setting
+from bigott.objectives.footprint import plan_bytes
+from bigott.objectives.routes.base import routes
+from bigott.objectives.strategy import Strategy
+from bigott.planning.resources import Resources
 from bigott.problem.posed import Comparison, Problem
-
-_FORMS = {"dense": "in memory as arrays", "sparse": "in memory as entries", "streamed": "streamed in chunks"}
+from bigott.redaction import shown
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,6 +26,22 @@ class Explanation:
     problem: Problem
     strategies: Sequence[Strategy]
     resources: Resources
+    stages: dict[str, bool]
+    """The stages that may run, and whether each does on a GPU."""
+    notes: Sequence[tuple[str, str]]
+
+    @classmethod
+    def of(cls, job: Job[Any, Any], setting: Setting, runtime: Runtime) -> Explanation:
+        """`setting` is that of the job's transport solve."""
+        lead, options, checkpoint = setting.lead, setting.options, runtime.checkpoint
+        with_gpu = lead.gpu or lead.resident is not None
+        stages = {stage.name: stage.gpu and with_gpu for stage in job.schedule().stages}
+        limits = {"restarts": options.restarts, "steps": options.max_iterations}
+        notes = [(name, f"at most {limit:,}") for name, limit in limits.items() if limit is not None]
+        if checkpoint:
+            checkpoint.check(job)
+            notes.append(("state", f"{'resumed from' if checkpoint.begun else 'kept in'} {shown(checkpoint.path)}"))
+        return cls(setting.problem, setting.strategies, runtime.resources, stages, notes)
 
     @property
     def route(self) -> str:
@@ -50,22 +70,32 @@ class Explanation:
                 f"plan {name}",
                 "{:,} x {:,}, {}".format(*polytope.shape, "fixed" if name in self.problem.fixed else layout),
             )
+        yield "stages", ", ".join(self.stages)
+        yield from self.notes
         where = "tasks on the cluster" if self.resources.remote else "threads"
         yield "runs on", f"{self.resources.workers} {where}"
         yield "memory", f"up to {format_bytes(self.memory)} of a budget of {format_bytes(self.resources.budget)}"
-        if self.strategies[0].resident is not None:
-            held = "plans and passes" if self.strategies[0].gpu else "passes only"
-            yield "GPU", f"{held}, up to {format_bytes(self.gpu_memory)} of its memory"
+        if self.strategies[0].gpu or self.strategies[0].resident is not None:
+            yield from self._gpu_rows()
+
+    def _gpu_rows(self) -> Iterator[tuple[str, str]]:
+        parts = "plans and passes" if self.strategies[0].gpu else "passes only"
+        yield "GPU", f"{parts}, up to {format_bytes(self.gpu_memory)} of its memory"
+        hosted = [name for name, on_gpu in self.stages.items() if not on_gpu]
+        hosted += [] if self.strategies[0].dense_plans else ["the steps of sparse plans"]
+        yield "host", f"{', '.join(hosted)}: no GPU form"
 
     def _term_rows(self, term: Comparison, strategy: Strategy) -> Iterator[tuple[str, str]]:
         yield "term", f"axes {term.axes}, {term.loss.name} loss"
         for label, tensor in zip(("source", "target"), term.sides, strict=True):
             yield label, f"shape {tensor.shape}, {tensor.nnz:,} entries"
         cached = f", with up to {format_bytes(strategy.cache)} of each side cached" if strategy.cache else ""
-        yield "data", _FORMS[strategy.form] + cached
-        detail = {"lowrank": f" (rank {strategy.rank})", "sampled": f" ({strategy.samples:,} samples)"}
-        yield "route", ROUTE_NAMES[strategy.soft] + detail.get(strategy.soft, "")
-        yield "finish", ROUTE_NAMES[strategy.sharp] if strategy.sharp else "none: the plans go to their nearest vertex"
+        yield "data", strategy.form.value + cached
+        yield "route", routes()[strategy.soft].described(strategy.size)
+        yield (
+            "finish",
+            routes()[strategy.sharp].title if strategy.sharp else "none: the plans go to their nearest vertex",
+        )
         yield "work", f"about {strategy.step_time:.2g} core-seconds a step, by a nominal cost model"
         if self.resources.remote and strategy.traffic:
             yield "traffic", f"about {format_bytes(strategy.traffic)} a step"

@@ -2,36 +2,18 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from bigott.errors import ProblemError
-from bigott.gradients.choice import check_lengths
 from bigott.plans.items import Items
 from bigott.problem.axes import lined_up
 from bigott.problem.checks import SIDES, by_plan, items_by_plan
 from bigott.problem.terms import AnyTerm, ClassPenalty, Cost, Term
+from bigott.storage.opening import tensor_of
 from bigott.tensors.base import Tensor
-from bigott.tensors.convert import as_tensor
-from bigott.tensors.dense import DenseTensor
-
-
-def tensor_of(data: Any, name: str, budget: int | None = None, infinite: bool = False) -> Tensor:
-    """A tensor from an array of any supported library, or from the path or URL of a store."""
-    if not isinstance(data, str | os.PathLike):
-        return as_tensor(data, name, budget, infinite)
-    from bigott.storage.tensors import open_tensor
-
-    return open_tensor(data)
-
-
-def save(data: Any, store: str | os.PathLike[str], *, overwrite: bool = False) -> Tensor:
-    """Write a tensor, or any array that `align` takes, to a Zarr store. Returns the stored tensor."""
-    from bigott.storage.tensors import save_tensor
-
-    return save_tensor(tensor_of(data, "array"), store, overwrite=overwrite)
+from bigott.tensors.dense import DenseTensor, as_column
 
 
 def terms_of(
@@ -42,9 +24,12 @@ def terms_of(
     features: Mapping[str, Any] | None,
     costs: Mapping[str, Any] | None,
     budget: int,
-    fixed: Any = None,
+    check: Callable[[list[AnyTerm]], None],
 ) -> list[AnyTerm]:
-    """The terms of a call, holding tensors. `source` may itself be a term or a list of terms."""
+    """The terms of a call, holding tensors. `source` may itself be a term or a list of terms.
+
+    `check` sees them before anything is allocated for each item.
+    """
     listed = source if isinstance(source, list | tuple) else [source]
     if any(isinstance(term, Term | Cost | ClassPenalty) for term in listed):
         if target is not None or axes is not None or loss != "square":
@@ -56,17 +41,15 @@ def terms_of(
     else:
         listed = [Term(source, target, axes, loss=loss)]
     terms = [_with_tensors(term, budget) for term in listed]
-    check_lengths(terms, fixed if isinstance(fixed, Mapping) else {}, budget)
     sides = items_by_plan(terms)
-    for name, pair in by_plan(features, "features", list(sides)).items():
-        if not (isinstance(pair, tuple | list) and len(pair) == 2):
-            raise ProblemError(f"The features of plan {name!r} must be a pair: (source features, target features).")
-        x, y = (_features(*each, budget) for each in zip(pair, sides[name], SIDES, strict=True))
+    tables = {name: _tables(name, pair, budget) for name, pair in by_plan(features, "features", list(sides)).items()}
+    listed_costs = by_plan(costs, "costs", list(sides)).items()
+    cost_terms = [_with_tensors(Cost(matrix, name, weight=None), budget) for name, matrix in listed_costs]
+    check([*terms, *(Term(x, y, f"{name}:") for name, (x, y) in tables.items()), *cost_terms])
+    for name, pair in tables.items():
+        x, y = map(_in_order, pair, sides[name], SIDES)
         terms.append(Term(*lined_up(x, y, f"{name}:"), f"{name}:", weight=None))
-    for name, matrix in by_plan(costs, "costs", list(sides)).items():
-        terms.append(_with_tensors(Cost(matrix, name, weight=None), budget))
-    check_lengths(terms, fixed if isinstance(fixed, Mapping) else {}, budget)
-    return terms
+    return terms + cost_terms
 
 
 def _with_tensors(term: Any, budget: int) -> Any:
@@ -80,11 +63,16 @@ def _with_tensors(term: Any, budget: int) -> Any:
     return replace(term, source=source, target=target)
 
 
-def _features(data: Any, items: Items, side: str, budget: int) -> Tensor:
-    """A row of features for each item. Rows that have ids go by them."""
-    table = tensor_of(data, f"{side}'s table of features", budget)
-    if table.order == 1 and table.size <= budget // 8:
-        table = DenseTensor(table.to_dense()[:, None], [table.ids(0), None])
+def _tables(name: str, pair: Any, budget: int) -> list[Tensor]:
+    """For each side, a row of features for each item."""
+    if not (isinstance(pair, tuple | list) and len(pair) == 2):
+        raise ProblemError(f"The features of plan {name!r} must be a pair: (source features, target features).")
+    tables = (tensor_of(data, f"{side}'s table of features", budget) for data, side in zip(pair, SIDES, strict=True))
+    return [as_column(table) if table.order == 1 and table.size <= budget // 8 else table for table in tables]
+
+
+def _in_order(table: Tensor, items: Items, side: str) -> Tensor:
+    """Rows that have ids go by them."""
     rows = items.order_in(table.ids(0), f"{side}'s features")
     if rows is None:
         return table

@@ -3,32 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
-import numpy as np
-from scipy.sparse import csr_array
-
-from bigott.api.inputs import tensor_of
-from bigott.api.running import Runtime, checked_count
+from bigott.api.explanation import Explanation
+from bigott.engine.runtime import Runtime
 from bigott.errors import DataError
-from bigott.execution.progress import progress_bar
-from bigott.plans.base import Plan
-from bigott.plans.items import Items
-from bigott.plans.sparse import SparsePlan
+from bigott.methods.transport.setting import Options, Setting
+from bigott.methods.triplets.limits import at_most_present, check_numbering
+from bigott.methods.triplets.method import TripletAlignment
+from bigott.methods.triplets.setting import StudyPair
+from bigott.planning.outline import outline
 from bigott.problem.checks import SIDES
+from bigott.problem.terms import Term
 from bigott.reading.triplets import from_triplets
 from bigott.result import Result
-from bigott.solvers.triplets.pipeline import Pipeline
-from bigott.solvers.triplets.repeats import plain_total
-from bigott.solvers.triplets.room import Room, check_numbering
-from bigott.solvers.triplets.views import without_absentees
-from bigott.storage.overlap import paths_in
+from bigott.storage.opening import tensor_of
 from bigott.tensors.base import Tensor
-
-_PATIENCE = 30.0
-"""Nominal seconds that the exact value may take."""
 
 
 def align_triplets(
@@ -38,6 +28,8 @@ def align_triplets(
     seed: int | None = 0,
     memory: int | str | None = None,
     client: Any = None,
+    device: str = "auto",
+    checkpoint: str | os.PathLike[str] | None = None,
     progress: bool | None = None,
 ) -> Result:
     """Match the items of two triplet studies by the geometry of their answers, and by any questions that both asked.
@@ -50,51 +42,42 @@ def align_triplets(
     ----------
     source, target
         Triplet tensors, paths of their stores, or anything that `from_triplets` takes, such as (m, 3) rows.
-    memory, client
-        The budget, such as "2GB"; a `dask.distributed.Client`.
+    memory, client, device, checkpoint, progress
+        As in `align`.
     """
-    rng = np.random.default_rng(checked_count(seed, "seed", 0))
-    runtime = Runtime.of(memory, client)
+    runtime = Runtime(
+        _stores(source, target),
+        seed,
+        memory=memory,
+        client=client,
+        device=device,
+        checkpoint=checkpoint,
+        progress=progress,
+    )
+    return Result.of(runtime.solve(TripletAlignment(_pair(source, target, runtime))), runtime.inputs)
+
+
+def explain_triplets(source: Any, target: Any, *, seed: int | None = 0, **running: Any) -> Explanation:
+    """The stages of `align_triplets` with the same arguments, and the layout of its plain solve."""
+    runtime = Runtime(_stores(source, target), seed, **running)
+    pair = _pair(source, target, runtime)
+    first, second = at_most_present(pair.given)
+    strategies = pair.planned([first, second]).strategies
+    setting = Setting(outline([Term(first, second, "aaa")]), strategies, runtime.passes, Options())
+    return Explanation.of(TripletAlignment(pair), setting, runtime)
+
+
+def _stores(*sides: Any) -> list[Any]:
+    """Rows of ids are no paths."""
+    return [side for side in sides if isinstance(side, Tensor | str | os.PathLike)]
+
+
+def _pair(source: Any, target: Any, runtime: Runtime) -> StudyPair:
     tensors = [
         _triplets(data, side, runtime.resources.budget) for data, side in zip((source, target), SIDES, strict=True)
     ]
     check_numbering(tensors, runtime.resources)
-    with runtime.passes(tensors) as passes, progress_bar("aligning", progress, unit=" steps") as bar:
-        studies, positions = zip(*(without_absentees(tensor, passes) for tensor in tensors), strict=True)
-        # The smaller study goes first, since each of its items gets a partner.
-        order = slice(None, None, 1 if studies[0].shape <= studies[1].shape else -1)
-        room = Room.of(studies[order], runtime.resources, sum(tensor.shape[0] for tensor in tensors))
-        found = Pipeline(passes, room, rng, partial(_advance, bar)).align(studies[order])
-        rows, columns = [np.arange(len(found.partners)), found.partners][order]
-        passes.close()
-        fixed = {"a": _plan(studies, rows, columns, found.confidence)}
-        total = plain_total(studies, room.plain, passes, fixed=fixed, literal=True)
-        _, value, error = total.score(total.problem.fixed, rng, _PATIENCE)
-    plans = {"a": _plan(tensors, positions[0][rows], positions[1][columns], found.confidence)}
-    first, second = map(_placed, found.points[order], positions, tensors)
-    status = "converged" if found.settled else "max_iterations"
-    return Result(
-        plans,
-        value,
-        error,
-        status,
-        found.records,
-        held_out=found.held_out,
-        embeddings=(first, second),
-        inputs=paths_in(tensors),
-    )
-
-
-def _placed(points: np.ndarray, positions: np.ndarray, tensor: Tensor) -> np.ndarray:
-    """A point for every item. Those that are in no answer lie at the centre."""
-    placed = np.zeros((tensor.shape[0], points.shape[1]))
-    placed[positions] = points
-    return placed
-
-
-def _advance(bar: Any, stage: str) -> None:
-    bar.set_postfix_str(stage, refresh=False)
-    bar.update()
+    return StudyPair(tensors, runtime)
 
 
 def _triplets(data: Any, side: str, budget: int) -> Tensor:
@@ -109,15 +92,3 @@ def _triplets(data: Any, side: str, budget: int) -> Tensor:
             "from_triplets or with ingest(kind='triplets'), or use align."
         )
     return tensor
-
-
-def _plan(tensors: Sequence[Tensor], rows: np.ndarray, columns: np.ndarray, chances: np.ndarray) -> Plan:
-    """Equal mass on each pair. Items that are left over have none."""
-    n, m = (tensor.shape[0] for tensor in tensors)
-    mass = np.full(len(rows), 1 / len(rows))
-    source, target = (
-        Items(np.bincount(paired, mass, tensor.shape[0]), tensor.ids(0))
-        for paired, tensor in zip((rows, columns), tensors, strict=True)
-    )
-    matrix = csr_array((mass, (rows.astype(np.int32), columns.astype(np.int32))), shape=(n, m))
-    return SparsePlan(matrix, source, target, np.bincount(rows, chances, n))

@@ -1,1 +1,1 @@
-"""Estimators in scikit-learn's shape. They check arguments and name results; the numerics are in `solvers`."""
+"""Estimators in scikit-learn's shape. They check arguments and name results; the numerics are in `methods`."""

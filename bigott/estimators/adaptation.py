@@ -2,32 +2,31 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator, Mapping
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from bigott.api.alignment import align, misfit
-from bigott.api.inputs import tensor_of
-from bigott.api.running import checked_count
-from bigott.errors import ConvergenceWarning, ProblemError
-from bigott.estimators.conventions import generator
-from bigott.execution.budget import memory_budget
-from bigott.losses import Function
+from bigott.engine.runtime import Runtime
+from bigott.errors import ProblemError
+from bigott.estimators.conventions import reported, runtime_of
+from bigott.losses.fitted import Function
+from bigott.methods.adaptation import Adaptation, propagate
+from bigott.methods.transport.posing import movable_time, plan_transport
+from bigott.methods.transport.setting import Options, Setting
+from bigott.planning.outline import check_items
+from bigott.planning.resources import Resources
+from bigott.planning.strategies import job_of
 from bigott.plans.items import Items
 from bigott.problem.axes import checked_axes, items_of, lined_up, plan_names
-from bigott.problem.checks import by_plan
+from bigott.problem.checks import by_plan, checked_count, make_problem
 from bigott.problem.terms import ClassPenalty, Term
-from bigott.result import Result
-from bigott.solvers.clusters_propagation import propagate
+from bigott.result import for_users
+from bigott.storage.opening import tensor_of
 
 _SOFT_STEPS = 2
-_CLOSE_FIT = 0.5
-"""Sharp plans are kept if they bring the misfit below this share of the soft plans'."""
 
 
 class DomainAdaptation(BaseEstimator):
@@ -44,8 +43,8 @@ class DomainAdaptation(BaseEstimator):
     steps
         How many mirror steps to take: few leave the plans soft, so that each target draws on many sources. None solves
         to the end. "auto" does both, and keeps the sharp plans only if they fit much better.
-    memory, client
-        The budget, such as "2GB"; a `dask.distributed.Client` for stored tensors.
+    memory, client, device, checkpoint, progress
+        As in `bigott.align`.
 
     Attributes
     ----------
@@ -53,6 +52,8 @@ class DomainAdaptation(BaseEstimator):
         For each target item: its label, the share of its mass that comes from that class, and its id.
     classes_, plans_, steps_
         The source's labels; the plans by name; and the `steps` that gave them.
+    status_
+        Why the fit ended: "converged", "max_iterations" or "interrupted".
     """
 
     def __init__(
@@ -66,6 +67,9 @@ class DomainAdaptation(BaseEstimator):
         random_state: Any = 0,
         memory: int | str | None = None,
         client: Any = None,
+        device: str = "auto",
+        checkpoint: Any = None,
+        progress: bool | None = None,
     ) -> None:
         self.axes = axes
         self.plan = plan
@@ -75,6 +79,9 @@ class DomainAdaptation(BaseEstimator):
         self.random_state = random_state
         self.memory = memory
         self.client = client
+        self.device = device
+        self.checkpoint = checkpoint
+        self.progress = progress
 
     def fit(
         self,
@@ -89,12 +96,15 @@ class DomainAdaptation(BaseEstimator):
 
         `pairs` gives, by plan, rows of (source id, target id) that are known to match, or "same" if all ids do.
         """
-        budget = memory_budget(self.memory)
+        runtime = runtime_of(self, source, target)
+        budget = runtime.resources.budget
         source, target = tensor_of(source, "source", budget), tensor_of(target, "target", budget)
         source, target = lined_up(source, target, self.axes)
         axes = checked_axes(source, target, self.axes)
         names = plan_names(axes)
         (name,) = by_plan({max(names, key=axes.count) if self.plan is None else self.plan: None}, "plan", names)
+        term = Term(source, target, axes, loss=self.loss)
+        check_items([term], runtime.resources, plan_transport)
         sources, targets = items_of(source, "source", axes, name), items_of(target, "target", axes, name)
         members, self.classes_ = sources.one_hot(labels)
         if not members.nnz:
@@ -112,10 +122,12 @@ class DomainAdaptation(BaseEstimator):
         sharp = {**options, "forbidden": {name: unlike}} if _have_room(members, known) else soft
         if name in given:
             soft = sharp = options
-        result = self._solve([Term(source, target, axes, loss=self.loss), *penalty], soft, sharp)
+        result = runtime.solve(self._job(runtime, [term, *penalty], {"soft": soft, "sharp": sharp}))
+        self.steps_ = self._soft_steps() if result.kind == "soft" else None
         codes, shares = propagate(result.plans[name], members, known)
         self.labels_ = pd.Series(self.classes_).infer_objects().to_numpy()[codes]
-        self.confidence_, self.plans_ = shares[np.arange(len(codes)), codes], result.plans
+        self.confidence_, self.plans_ = shares[np.arange(len(codes)), codes], for_users(result.plans)
+        self.status_ = reported(result.status)
         self.ids_ = targets.names(np.arange(len(targets)))
         return self
 
@@ -132,19 +144,29 @@ class DomainAdaptation(BaseEstimator):
             raise ProblemError(f"The target label {given[strange][0]!r} is that of no source item.")
         return codes
 
-    def _solve(self, terms: list[Any], soft: dict[str, Any], sharp: dict[str, Any]) -> Result:
-        seed, auto = int(generator(self.random_state).integers(2**31)), self.steps == "auto"
-        solve = partial(align, terms, seed=seed, memory=self.memory, client=self.client)
-        self.steps_ = _SOFT_STEPS if auto else checked_count(self.steps, "steps", 1)
-        if self.steps_ is None:
-            return solve(**sharp)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            result = solve(init="independent", max_iterations=self.steps_, restarts=0, finish=False, **soft)
-        measure = partial(misfit, terms[0], memory=self.memory, client=self.client)
-        if auto and measure(solved := solve(**sharp)) < _CLOSE_FIT * measure(result):
-            self.steps_, result = None, solved
-        return result
+    def _soft_steps(self) -> int | None:
+        return _SOFT_STEPS if self.steps == "auto" else checked_count(self.steps, "steps", 1)
+
+    def _job(self, runtime: Runtime, terms: list[Any], pairs: Mapping[str, dict[str, Any]]) -> Adaptation:
+        """`pairs` has the constraints of the "soft" solve and of the "sharp" one."""
+        options, steps = {}, self._soft_steps()
+        if steps is not None:
+            options["soft"] = Options(runtime.seed, informed=False, finish=False, restarts=0, max_iterations=steps)
+        if steps is None or self.steps == "auto":
+            options["sharp"] = Options(runtime.seed)
+        problems = {kind: make_problem(terms, seed=runtime.seed, **pairs[kind]) for kind in options}
+
+        def fit(resources: Resources) -> dict[str, Setting]:
+            return {
+                kind: Setting(problem, plan_transport(problem, resources, options[kind]), runtime.passes, options[kind])
+                for kind, problem in problems.items()
+            }
+
+        def movable(settings: dict[str, Setting]) -> float:
+            return max(movable_time(setting.problem, setting.strategies) for setting in settings.values())
+
+        settings = runtime.plan(fit, job_of(next(iter(problems.values()))), movable)
+        return Adaptation(terms[0], settings, runtime.resources)
 
 
 def _have_room(members: Any, known: np.ndarray) -> bool:

@@ -8,17 +8,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 
-from bigott.api.barycenter import gathered
-from bigott.api.inputs import tensor_of
-from bigott.api.running import Runtime
 from bigott.errors import DataError
-from bigott.estimators.conventions import checked_clusters, generator
+from bigott.estimators.conventions import checked_clusters, reported, runtime_of, to_cluster
+from bigott.methods.barycenter.members import FREE, polytope_to
+from bigott.methods.clustering.triplets import TripletSearch, spare_clusters
 from bigott.reading.triplets import from_triplets
-from bigott.solvers.barycenter_corners import labelled
-from bigott.solvers.barycenter_fits import MeanFit
-from bigott.solvers.barycenter_members import FREE, polytope_to, shared_loss, tamed_members
-from bigott.solvers.clusters import with_sizes
-from bigott.solvers.clusters_triplets import cluster_triplets, spare_clusters
+from bigott.storage.opening import tensor_of
 from bigott.tensors.base import Tensor
 
 
@@ -31,8 +26,8 @@ class TripletClustering(ClusterMixin, BaseEstimator):
         How many clusters to find.
     proportions
         The clusters' relative sizes, in the order of their labels, or None to learn them.
-    memory, client
-        The budget, such as "2GB"; a `dask.distributed.Client` for stored triplets.
+    memory, client, device, checkpoint, progress
+        As in `bigott.align`.
 
     Attributes
     ----------
@@ -42,6 +37,8 @@ class TripletClustering(ClusterMixin, BaseEstimator):
         Each cluster's share of the items.
     barycenter_
         At [a, b, c], the mean of the tensor over anchors in cluster a and options in clusters b and c.
+    status_
+        Why the fit ended: "converged", "max_iterations" or "interrupted".
     """
 
     def __init__(
@@ -52,25 +49,28 @@ class TripletClustering(ClusterMixin, BaseEstimator):
         random_state: Any = 0,
         memory: int | str | None = None,
         client: Any = None,
+        device: str = "auto",
+        checkpoint: Any = None,
+        progress: bool | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.proportions = proportions
         self.random_state = random_state
         self.memory = memory
         self.client = client
+        self.device = device
+        self.checkpoint = checkpoint
+        self.progress = progress
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """X is a tensor, the path of a store, or rows that `bigott.from_triplets` takes, with any responses in y."""
-        runtime, rng = Runtime.of(self.memory, self.client), generator(self.random_state)
+        runtime = runtime_of(self, X if isinstance(X, Tensor | str | os.PathLike) else None)
         tensor = _triplets(X, y, runtime.resources.budget)
         count = checked_clusters(self.n_clusters, tensor.shape[0], "items")
-        sizes = {"a": spare_clusters(count, tensor.shape[0])}
-        with gathered([tensor], "aaa", sizes, runtime, proportions={"a": FREE}) as members:
-            polytope = polytope_to(tensor, "aaa", "a", count, FREE if self.proportions is None else self.proportions)
-            tame = tamed_members(members, shared_loss("square", [tensor]))
-            self.labels_ = cluster_triplets(MeanFit(tame), polytope, rng)
-            fit = with_sizes(MeanFit(members), {"a": count})
-            self.barycenter_ = fit.look([{"a": labelled(fit.members[0].polytopes["a"], self.labels_)}], "a").tensor
+        inputs = to_cluster(runtime, tensor, "aaa", {"a": spare_clusters(count, tensor.shape[0])})
+        polytope = polytope_to(tensor, "aaa", "a", count, FREE if self.proportions is None else self.proportions)
+        clusters = runtime.solve(TripletSearch(inputs, polytope))
+        self.labels_, self.barycenter_, self.status_ = clusters.labels[0], clusters.means, reported(clusters.status)
         self.ids_ = polytope.source.names(np.arange(tensor.shape[0]))
         self.proportions_ = np.bincount(self.labels_, minlength=count) / len(self.labels_)
         return self

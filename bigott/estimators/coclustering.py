@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
+from itertools import repeat
 from string import ascii_lowercase
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from bigott.api.barycenter import gathered
-from bigott.api.inputs import tensor_of
-from bigott.api.running import Runtime
 from bigott.errors import DataError, ProblemError
-from bigott.estimators.conventions import checked_clusters, generator, warn_if_unsettled
-from bigott.solvers.barycenter_fits import MeanFit
-from bigott.solvers.barycenter_members import FREE, shared_loss, tamed_members
-from bigott.solvers.barycenter_search import SearchFit
-from bigott.solvers.ccot import ccot, ccot_gw
-from bigott.solvers.clusters import from_labels, labels_of
-from bigott.solvers.coclusters import CoClusterer, surplus
+from bigott.estimators.conventions import checked_clusters, reported, runtime_of, to_cluster
+from bigott.methods.clustering.ccot import Ccot, CcotGw
+from bigott.methods.clustering.coclusters import BlockSearch, surplus
+from bigott.methods.clustering.labels import Clusters
+from bigott.storage.opening import tensor_of
 from bigott.tensors.base import Tensor
 
-_SCALING_METHODS = {"ccot": ccot, "ccot-gw": ccot_gw}
+_SCALING_METHODS: dict[str, Any] = {"ccot": Ccot, "ccot-gw": CcotGw}
 
 
 class CoClustering(BaseEstimator):
@@ -33,8 +29,8 @@ class CoClustering(BaseEstimator):
         One number for all axes, or one for each. None, for all or for some, finds the number.
     method
         "barycenter", for any order; or, for matrices, "ccot" or "ccot-gw" (Laclau et al., 2017).
-    memory, client
-        The budget, such as "2GB"; a `dask.distributed.Client` for a stored tensor.
+    memory, client, device, checkpoint, progress
+        As in `bigott.align`.
 
     Attributes
     ----------
@@ -44,6 +40,8 @@ class CoClustering(BaseEstimator):
         For each axis, how many clusters it has.
     barycenter_
         The mean of each block.
+    status_
+        Why the fit ended: "converged", "max_iterations" or "interrupted".
     """
 
     def __init__(
@@ -54,38 +52,32 @@ class CoClustering(BaseEstimator):
         random_state: Any = 0,
         memory: int | str | None = None,
         client: Any = None,
+        device: str = "auto",
+        checkpoint: Any = None,
+        progress: bool | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.method = method
         self.random_state = random_state
         self.memory = memory
         self.client = client
+        self.device = device
+        self.checkpoint = checkpoint
+        self.progress = progress
 
     def fit(self, X: Any, y: None = None) -> Self:
         """X is anything that `bigott.align` takes. Missing entries of a sparse one are zeros."""
-        runtime, rng = Runtime.of(self.memory, self.client), generator(self.random_state)
+        runtime = runtime_of(self, X)
         tensor = tensor_of(X, "matrix", runtime.resources.budget)
         self._check_method(tensor)
-        axes = ascii_lowercase[: tensor.order]
-        counts = dict(zip(axes, self._counts(tensor), strict=True))
-        sizes = {
-            name: surplus(counts[name], length, len(axes)) for name, length in zip(axes, tensor.shape, strict=True)
-        }
-        with gathered([tensor], axes, sizes, runtime, proportions=dict.fromkeys(axes, FREE)) as members:
-            loss = shared_loss("square", [tensor])
-            fit = MeanFit(tame := tamed_members(members, loss))
-            if self.method in _SCALING_METHODS:
-                method = _SCALING_METHODS[self.method]
-                fit, plans = from_labels(fit, method(fit, list(counts.values()), runtime.resources.budget, rng))
-                self.barycenter_ = fit.look(plans, axes[0]).tensor
-            else:
-                solution = CoClusterer(fit, counts, runtime.resources, rng).solve()
-                warn_if_unsettled(solution)
-                plans, self.barycenter_ = solution.plans, solution.tensor
-            if tame is not members:
-                self.barycenter_ = SearchFit(members, loss).tensor(plans)
-        self.labels_ = [labels_of(plan) for plan in plans[0].values()]
-        self.ids_ = [plan.source.names(np.arange(len(plan.source))) for plan in plans[0].values()]
+        axes, counts, scaling = ascii_lowercase[: tensor.order], self._counts(tensor), _SCALING_METHODS.get(self.method)
+        sizes = dict(zip(axes, map(surplus, counts, tensor.shape, repeat(tensor.order)), strict=False))
+        inputs = to_cluster(runtime, tensor, axes, sizes, scaling.reserved(tensor.shape) if scaling else 0)
+        clusters: Clusters = runtime.solve(
+            scaling(inputs, counts) if scaling else BlockSearch(inputs, counts, runtime.resources)
+        )
+        self.labels_, self.barycenter_, self.status_ = clusters.labels, clusters.means, reported(clusters.status)
+        self.ids_ = [own.source.names(np.arange(own.shape[0])) for own in inputs.members[0].polytopes.values()]
         self.row_labels_, self.column_labels_ = self.labels_[:2]
         self.n_clusters_ = self.barycenter_.shape
         return self

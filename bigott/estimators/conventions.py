@@ -1,4 +1,4 @@
-"""What scikit-learn's parameters mean to the solvers."""
+"""What scikit-learn's parameters mean to the methods."""
 
 from __future__ import annotations
 
@@ -7,17 +7,35 @@ from typing import Any
 
 import numpy as np
 
-from bigott.api.running import checked_count
+from bigott.engine.runtime import RUNNING, Runtime
 from bigott.errors import ConvergenceWarning, ProblemError
-from bigott.solvers.barycenter import Solution
+from bigott.methods.barycenter.footprint import hold, job_of
+from bigott.methods.barycenter.members import FREE, Inputs, polytope_to
+from bigott.problem.checks import checked_count
+from bigott.tensors.base import Tensor
+
+_WARNINGS = {
+    "max_iterations": "The fit was still improving at the last step allowed.",
+    "interrupted": "The fit was interrupted, so its labels are only those that it had reached.",
+}
 
 
-def generator(random_state: Any) -> np.random.Generator:
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31 - 1)
-    if isinstance(random_state, np.random.Generator):
-        return random_state
-    return np.random.default_rng(checked_count(random_state, "random_state", 0))
+def runtime_of(estimator: Any, *inputs: Any) -> Runtime:
+    seed = estimator.random_state
+    if not isinstance(seed, np.random.Generator | np.random.RandomState):
+        checked_count(seed, "random_state", 0)
+    return Runtime(inputs, seed, **{name: getattr(estimator, name) for name in RUNNING})
+
+
+def to_cluster(runtime: Runtime, tensor: Tensor, axes: str, sizes: dict[str, int], reserved: int = 0) -> Inputs:
+    """The tensor as the one input of a barycenter whose proportions are free."""
+    holding = runtime.plan(
+        lambda resources: hold([tensor], axes, sizes, resources, reserved),
+        job_of([tensor], axes, sizes),
+        lambda holding: holding.step_time,
+    )
+    polytopes = {name: polytope_to(tensor, axes, name, size, FREE) for name, size in sizes.items()}
+    return Inputs.of([tensor], axes, [polytopes], holding, runtime.passes, seed=runtime.seed)
 
 
 def checked_clusters(count: Any, length: int, items: str) -> int:
@@ -28,6 +46,8 @@ def checked_clusters(count: Any, length: int, items: str) -> int:
     return int(count)
 
 
-def warn_if_unsettled(solution: Solution) -> None:
-    if not solution.converged:
-        warnings.warn("The clusters were still changing at the last step allowed.", ConvergenceWarning, stacklevel=3)
+def reported(status: str) -> str:
+    """`fit_predict` returns only labels, so a status that they cannot show is also a warning."""
+    if status in _WARNINGS:
+        warnings.warn(_WARNINGS[status], ConvergenceWarning, stacklevel=3)
+    return status

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from dask.utils import format_bytes
 
-from bigott.api.inputs import tensor_of
 from bigott.errors import BudgetError, DataError, ProblemError
-from bigott.execution.budget import memory_budget
+from bigott.execution.memory import memory_budget
 from bigott.plans.items import Items
+from bigott.storage.opening import tensor_of
 from bigott.tensors.base import Tensor
 from bigott.tensors.chunk import Chunk, concatenate
 from bigott.tensors.memory import SparseTensor

@@ -10,7 +10,7 @@ import dask.threaded
 from dask.system import CPU_COUNT
 
 from bigott.execution.shares import Allowance, Chunked, Share
-from bigott.execution.threads import GRAIN
+from bigott.execution.threads import GRAIN, check_stop, pool, stopping_together
 
 T = TypeVar("T")
 
@@ -45,9 +45,7 @@ class Passes:
         self._allowances[other] = self._allowances.pop(tensor, Allowance())
 
     def close(self) -> None:
-        """Let go of the chunks that were kept, and end any pass that is still running."""
-        for share in (share for shares in self._shares.values() for share in shares):
-            share.abandon()
+        """Let go of the chunks that were kept."""
         self._shares.clear()
 
     def shares(self, tensor: Chunked) -> list[Share]:
@@ -59,13 +57,11 @@ class Passes:
 
     def run(self, jobs: Sequence[Job[T]]) -> list[list[T]]:
         """For each job, what its function returns on each share of its tensor, in the order of the chunks."""
+        check_stop()
         calls = [[partial(function, share) for share in self.shares(tensor)] for tensor, function in jobs]
         if sum(sum(tensor.chunk_sizes) for tensor, _ in jobs) < GRAIN / 4:
             return [[call() for call in job] for job in calls]
         keys: Any = [[("pass", job, share) for share in range(len(calls[job]))] for job in range(len(calls))]
-        graph = {key: (calls[key[1]][key[2]],) for job in keys for key in job}
-        try:
-            return [list(job) for job in dask.threaded.get(graph, keys, num_workers=self.workers)]
-        except BaseException:
-            Passes.close(self)  # Or the other threads would work on through Ctrl-C.
-            raise
+        with stopping_together() as call:
+            graph = {key: (partial(call, calls[key[1]][key[2]]),) for job in keys for key in job}
+            return [list(job) for job in dask.threaded.get(graph, keys, pool=pool("passes", self.workers))]

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
+from bigott.execution.threads import check_stop
 from bigott.kernels.cuda.entries import Uploader
 
 
@@ -52,7 +53,7 @@ class _Cache:
 class Share:
     def __init__(self, tensor: Chunked, numbers: range, allowance: Allowance) -> None:
         self.tensor, self.numbers, self.allowance = tensor, numbers, allowance
-        self._host, self._gpu, self._abandoned = _Cache(allowance.host), _Cache(allowance.gpu or 0), False
+        self._host, self._gpu = _Cache(allowance.host), _Cache(allowance.gpu or 0)
         self._uploader: Uploader | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -63,13 +64,14 @@ class Share:
     def gpu(self) -> bool:
         return self.allowance.gpu is not None
 
-    def abandon(self) -> None:
-        """Let go of what was kept, and end a pass that is still running."""
-        self._host, self._gpu, self._abandoned = _Cache(0), _Cache(0), True
-
     def __iter__(self) -> Iterator[Any]:
         """The chunks, on the host."""
-        return map(self.tensor.chunk, self.numbers) if self.tensor.in_memory else self._ahead(self._read)
+        return map(self.tensor.chunk, self._wanted()) if self.tensor.in_memory else self._ahead(self._read)
+
+    def _wanted(self) -> Iterator[int]:
+        for number in self.numbers:
+            check_stop()
+            yield number
 
     def for_kernels(self) -> Iterator[Any]:
         """The chunks, on the device where kernels run."""
@@ -91,9 +93,7 @@ class Share:
     def _ahead(self, read: Callable[[int], Any]) -> Iterator[Any]:
         with ThreadPoolExecutor(1) as reader:
             ahead = None
-            for number in self.numbers:
-                if self._abandoned:
-                    return
+            for number in self._wanted():
                 current, ahead = ahead, reader.submit(read, number)
                 if current is not None:
                     yield current.result()

@@ -5,10 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from bigott.kernels.compiler import inline, kernel, strict_kernel
-from bigott.kernels.simplex import Prices
-
-_STRIDE = 32
-"""How many columns are ruled out at a time, with vectors."""
+from bigott.kernels.simplex import STRIDE, Prices
 
 
 @strict_kernel
@@ -23,13 +20,13 @@ def cheapest_columns(costs: np.ndarray, own: np.ndarray, prices: Prices, turns: 
         row, price, turn, worst = costs[i], own[i], int(turns[i] * m), np.inf
         totals[:] = np.inf
         for start, stop in (turn, m), (0, turn):
-            for first in range(start, stop, _STRIDE):
-                better = first + _STRIDE > stop
+            for first in range(start, stop, STRIDE):
+                better = first + STRIDE > stop
                 if not better:
-                    for lane in range(_STRIDE):
+                    for lane in range(STRIDE):
                         k = np.uint64(first + lane)
                         better |= (row[k] + (price + high[k])) + low[k] < worst
-                for column in range(first, min(first + _STRIDE, stop) if better else 0):
+                for column in range(first, min(first + STRIDE, stop) if better else 0):
                     k = np.uint64(column)
                     total = (row[k] + (price + high[k])) + low[k]
                     if total < worst:

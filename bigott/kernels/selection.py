@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from bigott.execution.threads import over_rows
+from bigott.execution.threads import check_stop, over_rows
 from bigott.kernels.compiler import inline, kernel
 from bigott.kernels.cuda import plans as cuda
 from bigott.kernels.lanes import (
@@ -92,6 +92,7 @@ def select(
 
     def fill(_: slice) -> None:
         for start in starts:
+            check_stop()
             stop = min(start + height, n)
             block = np.ascontiguousarray(dense(slice(start, stop)), F) if dense else np.empty((stop - start, 0), F)
             _select(start, block, (left, right), extra, F(ranking.step), (source, target), out)

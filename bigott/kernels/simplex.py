@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from bigott.execution.threads import aside, check_stop, stop_flag
 from bigott.kernels.compiler import inline, strict_kernel
 
 CLOSED = 1e300
@@ -26,7 +27,7 @@ _ROUNDING = 2.0**-96
 """The share of the largest dual value that the sums along a path can be wrong by."""
 _OFF_THE_LIST = -2
 """In place of a depth."""
-_STRIDE = 32
+STRIDE = 32
 """How many columns of a dense row are ruled out at a time, with vectors."""
 
 Prices = tuple[np.ndarray, np.ndarray]
@@ -86,7 +87,9 @@ def maximise(
         )
     tree = Basis(places[basis.parent[nodes]], basis.flow[nodes], np.zeros(len(nodes)), np.zeros(len(nodes)))
     detours = np.zeros(n + m) if detours is None else detours[nodes[:-1]]
-    _solve(*arcs, isinstance(gain, np.ndarray), detours, *tree, target_weights[columns] > 0, float(tolerance))
+    arguments = *arcs, isinstance(gain, np.ndarray), detours, *tree, target_weights[columns] > 0, float(tolerance)
+    aside(lambda: _solve(*arguments, stop_flag()), len(nodes) ** 2 / 16)
+    check_stop()
     return Basis(nodes[tree.parent[places]].astype(np.int32), *(array[places] for array in tree[1:]))
 
 
@@ -117,6 +120,7 @@ def _solve(
     fine: np.ndarray,
     open_columns: np.ndarray,
     tolerance: float,
+    unwanted: np.ndarray,
 ) -> None:
     n, root = len(indptr) - 1, len(parent) - 1
     # For each node: its first child, its next and previous siblings, and its depth.
@@ -144,7 +148,7 @@ def _solve(
         if not open_columns[k]:
             dual[n + k] = CLOSED
     x = idle = 0
-    while idle < root:
+    while idle < root and not unwanted[0]:
         if links[x, 3] == _OFF_THE_LIST:
             dual[x], fine[x] = _less(arc_gain[x], dual[parent[x]], fine[parent[x]])
         tail, head, gain, excess = root, x, detours[x], (detours[x] - dual[x]) - fine[x]
@@ -196,14 +200,14 @@ def _best(columns: np.ndarray, gains: np.ndarray, start: int, stop: int, own: fl
 @inline
 def _best_dense(gains: np.ndarray, start: int, own: float, prices: Prices, top: float) -> int:
     best, (high, low) = -1, prices
-    whole = len(high) - len(high) % _STRIDE
-    for first in range(0, len(high), _STRIDE):
+    whole = len(high) - len(high) % STRIDE
+    for first in range(0, len(high), STRIDE):
         better = first >= whole
         if not better:
-            for lane in range(_STRIDE):
+            for lane in range(STRIDE):
                 k = np.uint64(first + lane)
                 better |= (gains[np.uint64(start) + k] - (own + high[k])) - low[k] > top
-        for column in range(first, min(first + _STRIDE, len(high)) if better else 0):
+        for column in range(first, min(first + STRIDE, len(high)) if better else 0):
             k = np.uint64(column)
             excess = (gains[np.uint64(start) + k] - (own + high[k])) - low[k]
             if excess > top:

@@ -188,17 +188,6 @@ class Plan(ABC):
         targets = self.target.names(np.arange(len(mass)))
         return pd.DataFrame({"target": targets, "label": winners.to_numpy(), "confidence": confidence})
 
-    def plot(self, ax: Any = None, **options: Any) -> Any:
-        """`bigott.plotting.plot_plan` of this plan."""
-        from bigott.plotting import plot_plan
-
-        return plot_plan(self, ax=ax, **options)
-
-    def _repr_html_(self) -> str:
-        from bigott.display import plan_html
-
-        return plan_html(self)
-
     def __repr__(self) -> str:
         return f"<{type(self).__name__} from {self.shape[0]:,} to {self.shape[1]:,} items>"
 

@@ -110,7 +110,7 @@ class ExactCosts:
         self._over_bands(lambda rows: np.copyto(sums[rows], (self.band(rows) * matrix[rows]).sum(1)))
         return float(sums.sum())
 
-    def held(self) -> ExactCosts:
+    def written_out(self) -> ExactCosts:
         """The same costs as one array, so that they are worked out once."""
         matrix = np.empty(self.shape)
         self._over_bands(lambda rows: np.copyto(matrix[rows], self.band(rows)))

@@ -45,6 +45,11 @@ class Polytope:
         return self.source, self.target
 
     @property
+    def shared_parts(self) -> list[object]:
+        """What plans in this set refer to rather than copy."""
+        return [part for side in self.sides for part in (side, side.weights, side.ids)]
+
+    @property
     def shape(self) -> tuple[int, int]:
         return len(self.source), len(self.target)
 
@@ -95,14 +100,14 @@ class Polytope:
         return Polytope(self.name, source, target, self.known, self.forbidden, scale=self.mass, seed=self.seed)
 
     @cached_property
-    def held(self) -> Polytope:
+    def tightened(self) -> Polytope:
         """The same set, where an unbalanced plan keeps to its weights."""
         return self if self.stiffness is None else replace(self, stiffness=None, adaptive=False)
 
     def around(self, plan: Plan) -> Polytope:
         """The balanced plans within this set whose marginals are those of `plan`, or as near as is allowed."""
         if self.balanced or (self.share is None and plan.source is self.source):
-            return self.held
+            return self.tightened
         plain = self.known is None and self.forbidden is None
         free = plan.matrix if plain else self.free_part(plan.to_sparse())
         sums = [on_host(free.sum(axis, dtype=float)) for axis in (1, 0)]

@@ -95,7 +95,7 @@ class _Search:
     ) -> None:
         self.n, self.m = costs.shape
         self.whole = scope.among is None and (self.n * self.m <= WHOLE or self.m <= _NARROW)
-        self.costs = costs.held() if (self.whole or scope.hold) and not costs.quick else costs
+        self.costs = costs.written_out() if (self.whole or scope.hold) and not costs.quick else costs
         self.p, self.q = p, q if moved is None else np.append(q, max(p.sum() - moved, 0.0))
         self.moved, self.seed, self.scope = moved, seed, scope
         self.orders = tie_orders(seed, (self.n, len(self.q)))

@@ -11,11 +11,11 @@ from matplotlib.colors import Normalize
 from matplotlib.image import AxesImage
 from matplotlib.patches import Rectangle
 
-from bigott.api.inputs import tensor_of
 from bigott.errors import ProblemError
 from bigott.plans.items import Items
 from bigott.plotting.canvas import GREY, add_colorbar, axes_for, scale_for
 from bigott.plotting.heatmap import CELLS, Side, draw_heatmap
+from bigott.storage.opening import tensor_of
 
 _MOST_SLICES = 16
 _MOST_CELLS = 2**27

@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
 
-from bigott.display import short
 from bigott.errors import ProblemError
+from bigott.markup import short
 from bigott.plans.base import Plan
-from bigott.result import Result
+from bigott.solution import Solution
 
 GREY = "#999999"
 
@@ -32,7 +32,7 @@ def plan_of(alignment: Any) -> Plan:
     """A plan, or the only plan of a result."""
     if isinstance(alignment, Plan):
         return alignment
-    if not isinstance(alignment, Result):
+    if not isinstance(alignment, Solution):
         raise ProblemError(f"The thing to draw must be a plan or a result, not {type(alignment).__name__}.")
     first, *others = alignment.plans
     if others:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from bigott.api.inputs import tensor_of
 from bigott.errors import ProblemError
 from bigott.plans.items import Items
 from bigott.plotting.canvas import add_colorbar, axes_for, scale_for
 from bigott.plotting.groups import Groups
 from bigott.plotting.heatmap import CELLS, Side, draw_heatmap
+from bigott.storage.opening import tensor_of
 from bigott.tensors.base import Tensor
 
 _ENTRIES_IN_A_CELL = 12

@@ -7,20 +7,20 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from bigott.errors import ProblemError
-from bigott.gradients.strategy import EXACT, ROUTE_NAMES
+from bigott.objectives.routes.base import routes
 from bigott.plotting.canvas import GREY, axes_for
-from bigott.result import Result
+from bigott.solution import Solution
 
-_ESTIMATING = set(ROUTE_NAMES) - set(EXACT)
+_ESTIMATING = {name for name, route in routes().items() if not route.exact}
 
 
-def plot_convergence(result: Result, ax: Axes | None = None) -> Axes:
+def plot_convergence(result: Solution, ax: Axes | None = None) -> Axes:
     """The objective at each step, with a curve for each attempt, beside the value of the plans that were returned.
 
     While plans are soft, the low-rank and sampled routes only estimate the objective, so a curve may end far from that.
     `align_triplets` judges its attempts by the share of held-out answers that they miss, so that is drawn instead.
     """
-    if not isinstance(result, Result):
+    if not isinstance(result, Solution):
         raise ProblemError(f"plot_convergence needs the result of a solve, not {type(result).__name__}.")
     if not result.records:
         raise ProblemError("The result took no steps, so there is no convergence to draw.")
@@ -42,7 +42,7 @@ def plot_convergence(result: Result, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _levels(result: Result) -> tuple[str, dict[str, float]]:
+def _levels(result: Solution) -> tuple[str, dict[str, float]]:
     """What the steps' values measure, and the levels to compare them with."""
     if result.held_out is None:
         return "objective", {"result": result.value}

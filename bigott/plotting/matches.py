@@ -11,14 +11,14 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import hsv_to_rgb, to_rgba
 from matplotlib.lines import Line2D
 
-from bigott.api.running import checked_count
 from bigott.errors import ProblemError
 from bigott.plans.base import Plan
 from bigott.plans.items import Items
 from bigott.plotting.canvas import GREY, axes_for, literal, pair_of, plan_of
 from bigott.plotting.groups import Groups
 from bigott.plotting.layouts import points_of, side_by_side
-from bigott.result import Result
+from bigott.problem.checks import checked_count
+from bigott.solution import Solution
 
 _MOST_NAMES = 20
 _UNMATCHED = to_rgba("#cccccc")
@@ -29,7 +29,7 @@ _PALETTE = np.vstack(
 
 
 def plot_matches(
-    alignment: Plan | Result,
+    alignment: Plan | Solution,
     ax: Axes | None = None,
     *,
     points: Any = None,
@@ -79,8 +79,8 @@ def plot_matches(
     return ax
 
 
-def _points(alignment: Plan | Result, plan: Plan, points: Any) -> tuple[np.ndarray, np.ndarray]:
-    if points is None and isinstance(alignment, Result):
+def _points(alignment: Plan | Solution, plan: Plan, points: Any) -> tuple[np.ndarray, np.ndarray]:
+    if points is None and isinstance(alignment, Solution):
         points = alignment.embeddings
     if points is None:
         raise ProblemError(

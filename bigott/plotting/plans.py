@@ -15,13 +15,13 @@ from bigott.plotting.canvas import add_colorbar, axes_for, pair_of, plan_of
 from bigott.plotting.groups import Groups
 from bigott.plotting.heatmap import Side, draw_heatmap
 from bigott.plotting.seriation import Carry, follow, seriate
-from bigott.result import Result
+from bigott.solution import Solution
 
 _ROUNDING = 1e-7
 
 
 def plot_plan(
-    plan: Plan | Result, ax: Axes | None = None, *, labels: Any = None, reorder: bool = True, colorbar: bool = True
+    plan: Plan | Solution, ax: Axes | None = None, *, labels: Any = None, reorder: bool = True, colorbar: bool = True
 ) -> Axes:
     """The share of each source's mass that goes to each target. In a large plan, a cell adds up a run of items.
 

@@ -22,7 +22,7 @@ from bigott.problem.axes import checked_axes, items_of, plan_names, same_ids
 from bigott.problem.costs import cost_items, cost_matrix
 from bigott.problem.posed import FEATURES, Classes, Comparison, PairCosts, Problem, fitted_loss
 from bigott.problem.terms import AnyTerm, ClassPenalty, Cost, Term
-from bigott.tensors.dense import DenseTensor
+from bigott.tensors.dense import as_column
 from bigott.tensors.memory import ZeroTensor
 
 SIDES = "source", "target"
@@ -43,7 +43,7 @@ def make_problem(terms: Sequence[AnyTerm], *, literal: bool = False, seed: int =
             options[option] = {next(iter(sides)): options[option]}
     given = {option: by_plan(value, option, list(sides)) for option, value in options.items()}
     costs = {term: _pair_costs(term, sides) for term in terms if isinstance(term, Cost)}
-    polytopes, held = {}, {}
+    polytopes, fixed_plans = {}, {}
     for name, (source, target) in sides.items():
         own = {option: values[name] for option, values in given.items() if values.get(name) is not None}
         barred = [term.barred for term in costs.values() if term.name == name and term.barred is not None]
@@ -51,12 +51,14 @@ def make_problem(terms: Sequence[AnyTerm], *, literal: bool = False, seed: int =
             polytopes[name] = make_polytope(name, source, target, barred=barred, seed=seed, **own)
             continue
         polytope = make_polytope(name, source, target, **own)
-        held[name] = _held(plan, polytope, own, literal)
-        if not literal and any(entries_at(held[name].matrix, *pairs.nonzero()).any() for pairs in barred):
+        fixed_plans[name] = _fixed_plan(plan, polytope, own, literal)
+        if not literal and any(entries_at(fixed_plans[name].matrix, *pairs.nonzero()).any() for pairs in barred):
             raise ProblemError(f"Plan {name!r} is fixed, but has mass on a pair whose cost of infinity forbids it.")
-        polytopes[name] = Polytope(name, held[name].source, held[name].target, scale=polytope.mass, seed=seed)
-    posed = [costs[term] if isinstance(term, Cost) else _posed(term, polytopes, held) for term in terms]
-    return Problem(posed, polytopes, held)
+        polytopes[name] = Polytope(
+            name, fixed_plans[name].source, fixed_plans[name].target, scale=polytope.mass, seed=seed
+        )
+    posed = [costs[term] if isinstance(term, Cost) else _posed(term, polytopes, fixed_plans) for term in terms]
+    return Problem(posed, polytopes, fixed_plans)
 
 
 def by_plan(value: Mapping[Any, Any] | None, option: str, names: Sequence[str]) -> dict[str, Any]:
@@ -68,6 +70,12 @@ def by_plan(value: Mapping[Any, Any] | None, option: str, names: Sequence[str]) 
         listed = ", ".join(map(repr, names))
         raise ProblemError(f"`{option}` names the plan {unknown[0]!r}, but the plans are {listed}.")
     return given
+
+
+def checked_count(value: Any, name: str, least: int) -> Any:
+    if value is not None and not (hasattr(value, "__index__") and value >= least):
+        raise ProblemError(f"{name}={value!r} must be a whole number, {least} or more.")
+    return value if value is None else int(value)
 
 
 def _check_not_blank(terms: Sequence[AnyTerm]) -> None:
@@ -84,7 +92,7 @@ def _checked(term: Term) -> Term:
     axes = checked_axes(term.source, term.target, term.axes)
     sides = [term.source, term.target]
     if len(axes) == 1:
-        sides, axes = [DenseTensor(side.to_dense()[:, None], [side.ids(0), None]) for side in sides], axes + FEATURES
+        sides, axes = [as_column(side) for side in sides], axes + FEATURES
     source, target = (side if side.nnz else ZeroTensor(side) for side in sides)
     return replace(term, source=source, target=target, axes=axes)
 
@@ -113,7 +121,7 @@ def _agreed(first: Items, second: Items, side: str, name: str) -> Items:
     return second if first.ids is None else first
 
 
-def _held(plan: Any, polytope: Polytope, options: Mapping[str, Any], literal: bool) -> Plan:
+def _fixed_plan(plan: Any, polytope: Polytope, options: Mapping[str, Any], literal: bool) -> Plan:
     if clash := [option for option in options if option != "weights"]:
         raise ProblemError(f"Plan {polytope.name!r} is fixed, so `{clash[0]}` cannot apply to it.")
     return given_plan(plan, polytope, own_marginals="weights" not in options, own_mass=literal)
@@ -131,19 +139,19 @@ def _pair_costs(term: Cost, sides: Sides) -> PairCosts:
     return PairCosts(name, matrix, _weight(term.weight), barred)
 
 
-def _posed(term: AnyTerm, polytopes: dict[str, Polytope], held: dict[str, Plan]) -> Comparison | Classes:
+def _posed(term: AnyTerm, polytopes: dict[str, Polytope], fixed_plans: dict[str, Plan]) -> Comparison | Classes:
     if isinstance(term, Term):
-        return _comparison(term, polytopes, held)
+        return _comparison(term, polytopes, fixed_plans)
     if not isinstance(term, ClassPenalty):
         raise ProblemError(f"A list of terms holds only Term, Cost and ClassPenalty, not {type(term).__name__}.")
     (name,) = by_plan({term.plan: None}, "ClassPenalty", list(polytopes))
     return Classes(name, polytopes[name].source.one_hot(term.labels)[0], _weight(term.strength or 0, "strength"))
 
 
-def _comparison(term: Term, polytopes: dict[str, Polytope], held: dict[str, Plan]) -> Comparison:
+def _comparison(term: Term, polytopes: dict[str, Polytope], fixed_plans: dict[str, Plan]) -> Comparison:
     source, target, axes = term.source, term.target, str(term.axes)
     own = {name: polytopes[name] for name in plan_names(axes)}
-    fixed = {name: plan for name, plan in held.items() if name in own}
+    fixed = {name: plan for name, plan in fixed_plans.items() if name in own}
     if FEATURES in axes:
         features = Items(np.ones(source.shape[-1]))
         own[FEATURES] = Polytope(FEATURES, features, features)

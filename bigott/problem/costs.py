@@ -12,9 +12,6 @@ from bigott.tensors.base import Tensor
 from bigott.tensors.chunk import concatenate
 from bigott.tensors.dense import DenseTensor
 
-_FILLED = 0.25
-"""With this share of its cells listed, a sparse matrix takes about the room of an array."""
-
 
 def cost_items(tensor: Tensor, name: str) -> tuple[Items, Items]:
     if tensor.order != 2:
@@ -45,7 +42,7 @@ def cost_matrix(
 
 
 def _matrix(tensor: Tensor) -> np.ndarray | csr_array:
-    if isinstance(tensor, DenseTensor) or tensor.nnz >= _FILLED * tensor.size:
+    if isinstance(tensor, DenseTensor) or tensor.filled:
         return tensor.to_dense()
     if not tensor.nnz:
         return csr_array(tensor.shape)

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from bigott.losses import Function, Loss
+from bigott.losses.fitted import Function, Loss
 from bigott.plans.base import Plan
 from bigott.plans.polytope import Polytope
 from bigott.tensors.base import Tensor
@@ -125,6 +125,11 @@ class Problem:
     def unbalanced(self) -> bool:
         """Whether some marginal is held by a penalty rather than by a constraint."""
         return any(polytope.stiffness is not None for polytope in self.polytopes.values())
+
+    @property
+    def adaptive(self) -> bool:
+        """Whether the price of some such marginal follows the fit."""
+        return any(polytope.adaptive for polytope in self.polytopes.values())
 
     def degree(self, name: str) -> int:
         """The most axes of one tensor that share the plan."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from bigott.losses import Function
+from bigott.losses.fitted import Function
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from bigott.errors import BudgetError, DataError
-from bigott.execution.budget import memory_budget
+from bigott.execution.memory import memory_budget
 from bigott.execution.progress import progress_bar
 from bigott.reading.external_sort import Layout, Sorter, run_capacity
 from bigott.reading.options import Columns, Options

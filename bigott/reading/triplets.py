@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bigott.errors import DataError
-from bigott.execution.budget import memory_budget
+from bigott.execution.memory import memory_budget
 from bigott.plans.items import Items
 from bigott.reading.options import Options
 from bigott.reading.responses import Responses

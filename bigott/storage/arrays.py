@@ -15,7 +15,7 @@ import numpy as np
 from numcodecs import Blosc, VLenUTF8, blosc
 
 from bigott.errors import BudgetError, StoreError
-from bigott.execution.budget import free_memory
+from bigott.execution.memory import free_memory
 from bigott.storage.folders import Folder
 from bigott.storage.layout import METADATA
 

@@ -18,7 +18,9 @@ from typing import Any
 from bigott.errors import StoreError
 from bigott.storage.folders import Folder, PathLike, resolve
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_WRITTEN_AS = {"tensor": 1, "result": 1, "checkpoint": 2}
+"""Each content is written in the oldest version that holds it, so that older releases read what they can."""
 METADATA = "zarr.json"
 _GENERATION = re.compile(r"bigott-[0-9a-f]{16}")
 
@@ -122,7 +124,7 @@ def new_generation(path: PathLike, content: str, overwrite: bool) -> Iterator[tu
     earlier = folder.names()
     _sweep(folder, earlier)
     generation = f"bigott-{secrets.token_hex(8)}"
-    manifest = {"version": FORMAT_VERSION, "content": content, "generation": generation}
+    manifest = {"version": _WRITTEN_AS[content], "content": content, "generation": generation}
     try:
         (folder / generation).write(METADATA, group_metadata({}))
         yield folder / generation, manifest

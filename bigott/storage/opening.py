@@ -1,26 +1,18 @@
-"""Open whatever a store holds."""
+"""Tensors from arrays or from the paths of stores."""
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
-from bigott.errors import StoreError
-from bigott.redaction import shown
-from bigott.storage.folders import PathLike
-from bigott.storage.layout import content_of
+from bigott.tensors.base import Tensor
+from bigott.tensors.convert import as_tensor
 
 
-def open(path: PathLike) -> Any:
-    """The tensor or the result at a path or an fsspec URL. Of a tensor, only the metadata is read."""
-    content = content_of(path)
-    if content == "tensor":
-        from bigott.storage.tensors import open_tensor
+def tensor_of(data: Any, name: str, budget: int | None = None, infinite: bool = False) -> Tensor:
+    """A tensor from an array of any supported library, or from the path or URL of a store."""
+    if not isinstance(data, str | os.PathLike):
+        return as_tensor(data, name, budget, infinite)
+    from bigott.storage.tensors import open_tensor
 
-        return open_tensor(path)
-    if content == "result":
-        from bigott.storage.results import open_result
-
-        return open_result(path)
-    raise StoreError(
-        f"{shown(path)} holds a {content}. To resume from it, align again with checkpoint={shown(path)!r}."
-    )
+    return open_tensor(data)

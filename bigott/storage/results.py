@@ -13,7 +13,7 @@ from bigott.plans.base import Plan
 from bigott.plans.dense import DensePlan
 from bigott.plans.items import Items
 from bigott.plans.sparse import SparsePlan
-from bigott.result import HeldOut, Record, Result
+from bigott.solution import HeldOut, Record, Solution
 from bigott.storage.bundles import read_bundle, write_bundle
 from bigott.storage.folders import Folder, PathLike
 from bigott.storage.overlap import check_apart
@@ -49,7 +49,7 @@ def plan_from(arrays: Arrays, source: Items, target: Items) -> Plan:
     return SparsePlan(matrix, source, target, *more)
 
 
-def save_result(result: Result, path: PathLike, *, overwrite: bool = False) -> None:
+def save_result(result: Solution, path: PathLike, *, overwrite: bool = False) -> None:
     # A temporary store may be gone by now, and its place is then free.
     check_apart(path, [store for store in result.inputs if not Folder(store).local or os.path.exists(store)])
     arrays: Arrays = {}
@@ -64,7 +64,7 @@ def save_result(result: Result, path: PathLike, *, overwrite: bool = False) -> N
     write_bundle(path, "result", attributes, arrays, overwrite=overwrite)
 
 
-def open_result(path: PathLike) -> Result:
+def open_result(path: PathLike) -> Solution:
     attributes, arrays = read_bundle(path, "result")
     plans = {
         name: plan_from(within(name, arrays), *(Items(**within(f"{name}/{side}", arrays)) for side in _SIDES))
@@ -78,4 +78,4 @@ def open_result(path: PathLike) -> Result:
         "held_out": held_out and HeldOut(*held_out),
         "embeddings": (points["source"], points["target"]) if points else None,
     }
-    return Result(**(attributes | restored))
+    return Solution(**(attributes | restored))

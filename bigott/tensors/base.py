@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from bigott.markup import SHOWN, card, counted, fact_table, short, size_text
+from bigott.redaction import shown
 from bigott.tensors.chunk import Chunk
 
 MAX_ORDER = 16
 MAX_AXIS_LENGTH = 2**31 - 1
 MAX_DISTINCT = 16
+_LONGEST_STORED_IDS = 2**17
+"""A store's table of ids is read whole, so a longer one is not worth reading to show five."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,11 @@ class Tensor(ABC):
         """The number of cells, zero or not."""
         return math.prod(self.shape)
 
+    @property
+    def filled(self) -> bool:
+        """Whether it has so few zeros that its entries take about the room of an array."""
+        return 4 * self.nnz >= self.size
+
     def possible_values(self) -> np.ndarray:
         """Every value in the tensor if there are few, else the least and the greatest; implied ones included."""
         summary = self.summary
@@ -118,9 +128,33 @@ class Tensor(ABC):
         """The user's id for each position along an axis, or None where the positions are the ids."""
 
     def _repr_html_(self) -> str:
-        from bigott.display import tensor_html
-
-        return tensor_html(self)
+        """Its size, values and first ids. No entry of a store is read."""
+        title = f"Tensor of {self.kind}" if self.kind else "Tensor"
+        return card(title, size_text(self.shape), fact_table(_tensor_facts(self)))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.kind or 'entries'}, shape {self.shape}, {self.nnz:,} entries>"
+
+
+def _tensor_facts(tensor: Tensor) -> Iterator[tuple[str, str]]:
+    implied = " (half implied)" if tensor.antisymmetric else ""
+    yield "entries", f"{tensor.nnz:,} non-zero{implied}, density {tensor.nnz / tensor.size:.2g}"
+    values = [f"{value:.4g}" for value in tensor.possible_values()]
+    few = tensor.summary.distinct is not None and len(values) <= SHOWN
+    yield "values", ", ".join(values) if few else f"{values[0]} to {values[-1]}"
+    if path := getattr(tensor, "path", None):
+        yield "store", f"{short(shown(path), 60)} ({counted(len(tensor.chunk_sizes), 'chunk')})"
+    if tensor.axes:
+        yield "axes", tensor.axes
+    names: Sequence[Any] = tensor.axes or range(tensor.order)
+    for axis, name in enumerate(names):
+        if names.index(name) == axis:
+            yield f"axis {name}", _items(tensor, axis)
+
+
+def _items(tensor: Tensor, axis: int) -> str:
+    length = tensor.shape[axis]
+    ids = tensor.ids(axis) if tensor.in_memory or length <= _LONGEST_STORED_IDS else None
+    if ids is None:
+        return counted(length, "item")
+    return f"{counted(length, 'item')}: {', '.join(map(short, ids[:SHOWN]))}{', …' * (length > SHOWN)}"

@@ -7,12 +7,15 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+import dask.base
+import dask.threaded
 import numpy as np
 import scipy.sparse
 from dask.utils import format_bytes
 
 from bigott.errors import BudgetError, DataError
-from bigott.execution.budget import memory_budget
+from bigott.execution.memory import memory_budget
+from bigott.execution.threads import pool
 from bigott.tensors.base import MAX_AXIS_LENGTH, MAX_ORDER, Tensor
 from bigott.tensors.chunk import CHUNK_ENTRIES
 from bigott.tensors.dense import DenseTensor
@@ -136,13 +139,19 @@ def _from_entries(
     return SparseTensor(entries, shape)
 
 
+def _computed(array: Any) -> Any:
+    """Dask's own pool of threads does not outlive a fork."""
+    threaded = dask.base.get_scheduler(collections=[array]) is dask.threaded.get
+    return array.compute(pool=pool("arrays")) if threaded else array.compute()
+
+
 def _from_dask(array: Any, name: str, budget: int, infinite: bool) -> Tensor:
     """Dense blocks that fit are computed at once. Otherwise only each block's non-zero entries are kept."""
     if np.isnan(array.size):
         array = array.copy().compute_chunk_sizes()
     _check_shape(array.shape, name)
     if isinstance(array._meta, np.ndarray) and 32 * array.size <= budget:
-        return _from_dense(array.compute(), name, infinite)
+        return _from_dense(_computed(array), name, infinite)
     if isinstance(array._meta, np.ndarray):
         cell = array.itemsize + (0 if array.dtype in (np.float32, np.float64) else 8)
         advice = "make the array with smaller chunks"
@@ -153,7 +162,7 @@ def _from_dask(array: Any, name: str, budget: int, infinite: bool) -> Tensor:
         corner = np.array([starts[at] for starts, at in zip(corners, block, strict=True)])
         if array.blocks[block].size:
             tensor = as_tensor(
-                array.blocks[block].compute(), f"{name}'s block from {tuple(corner.tolist())}", budget, infinite
+                _computed(array.blocks[block]), f"{name}'s block from {tuple(corner.tolist())}", budget, infinite
             )
             size += tensor.nnz * (24 * array.ndim + 40)
             _check_fits(size, name, budget)

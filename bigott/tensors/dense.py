@@ -50,3 +50,8 @@ class DenseTensor(Tensor):
 
     def to_dense(self) -> np.ndarray:
         return self._array
+
+
+def as_column(vector: Tensor) -> DenseTensor:
+    """A tensor with one axis as a table with one feature."""
+    return DenseTensor(vector.to_dense()[:, None], [vector.ids(0), None])

@@ -5,11 +5,11 @@ import numpy as np
 import bigott
 from benchmarks.loops import cached_passes, lowrank_pass, seconds
 from benchmarks.measure import timed
-from bigott.api.running import Runtime
+from bigott.engine.runtime import Runtime
 from bigott.datasets import distance_pair, graph_pair, triplet_stores
-from bigott.gradients.choice import Wishes
-from bigott.gradients.operands import Operands
-from bigott.gradients.sampled import gather
+from bigott.planning.strategies import Overrides
+from bigott.objectives.operands import Operands
+from bigott.objectives.routes.sampled import gather
 from bigott.kernels import sinkhorn
 from bigott.kernels.placement import namespace, on_host, placed
 from bigott.problem.checks import make_problem
@@ -21,7 +21,7 @@ def _passes(stores):
     time = seconds(lowrank_pass(tensor, cached_passes(tensor, on_gpu=2**40), 8))
     yield "rank-8 pass", f"{entries / time / 1e9:.2f} billion entries/s"
     problem, runtime = make_problem([bigott.Term(tensor, stores.target)]), Runtime.of(None)
-    (strategy,) = runtime.strategies(problem, Wishes("sampled"), "gpu")
+    (strategy,) = runtime.strategies(problem, Overrides("sampled"), "gpu")
     with runtime.passes([tensor]) as passes:
         operands = Operands(problem.comparisons[0], strategy, passes)
         tuples = np.random.default_rng(0).integers(tensor.shape[0], size=(2, 2**16), dtype=np.int32)

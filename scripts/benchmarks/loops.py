@@ -7,9 +7,9 @@ from benchmarks.measure import timed
 from bigott.datasets import triplet_stores
 from bigott.execution.passes import Passes
 from bigott.execution.threads import over_rows, serial_blas
-from bigott.gradients.held import Held, contract
+from bigott.objectives.operand import Operand, contract
 from bigott.kernels import panels, sinkhorn
-from bigott.losses import Affine
+from bigott.losses.maps import Affine
 
 F = np.float32
 
@@ -17,7 +17,7 @@ F = np.float32
 def lowrank_pass(tensor, passes, rank=16):
     """A function that runs one low-rank pass over a triplet tensor."""
     factor = np.random.default_rng(0).standard_normal((tensor.shape[0], rank), F)
-    return lambda: contract([(Held(tensor, "streamed", passes), [Affine(0.0, 1.0)], [factor] * 3)], [0, 1])
+    return lambda: contract([(Operand(tensor, "streamed", passes), [Affine(0.0, 1.0)], [factor] * 3)], [0, 1])
 
 
 def cached_passes(tensor, workers=None, on_gpu=None):

@@ -9,9 +9,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from bigott import barycenter
+from bigott.methods.barycenter.corners import corner
 from bigott.plans.items import Items
 from bigott.plans.polytope import Polytope
-from bigott.solvers.barycenter_corners import corner
 
 LOSSES = ["square", "kl", "absolute", lambda c, x: np.log(np.cosh(c - 2 * np.sqrt(x)))]
 

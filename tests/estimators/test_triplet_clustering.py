@@ -80,7 +80,7 @@ def test_responses_text_ids_and_clone():
 
 
 def test_store_and_cluster_give_what_memory_does(tmp_path, monkeypatch):
-    monkeypatch.setattr("bigott.solvers.clusters_triplets._MOST_STARTS", 0)  # Each pass is a round trip.
+    monkeypatch.setattr("bigott.methods.clustering.triplets._MOST_STARTS", 0)  # Each pass is a round trip.
     rows, _ = blobs((40, 20), each=40)
     tensor = bigott.from_triplets(rows)
     stored = save_tensor(tensor, tmp_path / "store", chunk_entries=700)

@@ -6,9 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.sparse import csr_array
 
-from bigott.plans.dense import DensePlan
 from bigott.plans.items import Items
-from bigott.plans.sparse import SparsePlan
+from bigott.result import DensePlan, SparsePlan
 
 AWKWARD_IDS = np.array(["$x$", r"$\nope$", "<script>1</script>", "_a & b"], dtype=object)
 

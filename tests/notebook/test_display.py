@@ -5,8 +5,9 @@ from notebook_support import AWKWARD_IDS, Page, plan_from, plan_of_matching
 from scipy.sparse import eye_array
 
 import bigott
-from bigott.display import short
-from bigott.result import HeldOut, Record, Result
+from bigott.markup import short
+from bigott.result import Result
+from bigott.solution import HeldOut, Record
 from bigott.storage.folders import Folder
 from bigott.storage.tensors import write_tensor
 from bigott.tensors.convert import as_tensor

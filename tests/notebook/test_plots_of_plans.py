@@ -14,7 +14,8 @@ from scipy.spatial.distance import pdist
 import bigott
 from bigott.plotting import plot_clusters, plot_convergence, plot_matches, plot_plan
 from bigott.plotting.seriation import seriate
-from bigott.result import HeldOut, Record, Result
+from bigott.result import Result
+from bigott.solution import HeldOut, Record
 
 
 def result_of(plans, records=(), **fields):

@@ -6,7 +6,7 @@ import pytest
 
 import bigott
 from bigott.datasets import distance_pair, graph_pair, triplet_stores
-from bigott.execution.budget import free_memory
+from bigott.execution.memory import free_memory
 from bigott.storage.tensors import save_tensor
 from bigott.tensors.convert import as_tensor
 

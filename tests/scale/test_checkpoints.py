@@ -4,11 +4,11 @@ import sys
 
 import numpy as np
 import pytest
+from bigott.solvers import checkpoints
 
 import bigott
 from bigott.datasets import distance_pair, graph_pair
-from bigott.solvers import checkpoints
-from bigott.solvers.driver import Solver
+from bigott.methods.transport.method import Solver
 
 CASES = {
     "dense": (*distance_pair(25, noise=0.5)[:2], {"restarts": 1}),

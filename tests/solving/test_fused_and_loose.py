@@ -9,7 +9,7 @@ from scipy.special import kl_div
 import bigott
 from bigott import ClassPenalty, Cost, Term
 from bigott.datasets import clustered_points, distance_pair, graph_pair
-from bigott.gradients.gain import Gain
+from bigott.objectives.gain import Gain
 
 
 def clouds(seed, sizes=(30, 25)):

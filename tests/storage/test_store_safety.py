@@ -131,9 +131,9 @@ def edit_manifest(store, old, new):
 
 def test_a_newer_format_is_neither_read_nor_replaced(tmp_path):
     write(tmp_path, 1)
-    edit_manifest(tmp_path, '"version": 1', '"version": 2')
+    edit_manifest(tmp_path, '"version": 2', '"version": 3')
     for action in (step_in, lambda path: write(path, 2, overwrite=True)):
-        with pytest.raises(StoreError, match=r"version 2.*Upgrade"):
+        with pytest.raises(StoreError, match=r"version 3.*Upgrade"):
             action(tmp_path)
 
 

@@ -1,0 +1,1 @@
+"""The one loop that runs every method, with its attempts, checkpoints, progress and interruption."""

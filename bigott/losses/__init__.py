@@ -1,0 +1,1 @@
+"""Losses between two values. Each file here that defines a `Formula` adds one."""

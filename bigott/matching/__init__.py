@@ -1,0 +1,1 @@
+"""Which item is which: clouds of points, the chances of candidate pairs, and the assignment that follows."""

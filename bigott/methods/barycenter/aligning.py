@@ -1,0 +1,57 @@
+"""An input's plans to a given barycenter, from the solver of `align`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from bigott.losses.fitted import Function
+from bigott.methods.barycenter.fits import Member
+from bigott.methods.barycenter.footprint import barycenter_shape
+from bigott.methods.transport.method import Transport
+from bigott.methods.transport.posing import plan_transport
+from bigott.methods.transport.setting import Options, Setting
+from bigott.planning.budget import within_budget
+from bigott.planning.outline import TensorOutline, outline
+from bigott.planning.resources import Resources
+from bigott.planning.strategies import job_of
+from bigott.plans.base import Plan
+from bigott.plans.items import Items
+from bigott.plans.sparse import SparsePlan
+from bigott.problem.checks import make_problem
+from bigott.problem.posed import FEATURES
+from bigott.problem.terms import Term
+from bigott.solution import Solution
+from bigott.tensors.base import Tensor
+from bigott.tensors.dense import DenseTensor
+
+
+def plan_alignments(
+    tensors: Sequence[Tensor], axes: str, sizes: Mapping[str, int], loss: str | Function, free: bool, left: Resources
+) -> None:
+    """Fall short now if one of them would. `free` says that some proportions are to be learned."""
+    for tensor in tensors:
+        centre = TensorOutline(barycenter_shape(tensor, axes, sizes), tensor, filled=True)
+        plan_transport(outline([Term(centre, tensor, axes, loss=loss)], unbalanced=free), left)
+
+
+def alignment(member: Member, tensor: np.ndarray, loss: str | Function, resources: Resources, seed: int) -> Transport:
+    data, polytopes = member.operand.tensor, member.polytopes
+    ids = [data.ids(axis) if name == FEATURES else None for axis, name in enumerate(member.axes)]
+    problem = make_problem(
+        [Term(DenseTensor(tensor, ids), data, member.axes, loss=loss)],
+        weights={name: (own.target.weights, own.source.weights) for name, own in polytopes.items()},
+        unbalanced={name: own.stiffness and own.stiffness[::-1] for name, own in polytopes.items()},
+        seed=seed,
+    )
+    strategies = within_budget(lambda own: plan_transport(problem, own), resources, job_of(problem))
+    return Transport(Setting(problem, strategies, member.operand.passes, Options(seed)))
+
+
+def plans_from(member: Member, solution: Solution) -> dict[str, Plan]:
+    plans: dict[str, Plan] = {}
+    for name, polytope in member.polytopes.items():
+        matrix = (solution.plans[name].to_sparse().T * polytope.mass).tocsr()
+        plans[name] = SparsePlan(matrix, polytope.source, Items(matrix.sum(0)))
+    return plans

@@ -1,0 +1,1 @@
+"""Clusters as the plans of a small barycenter of one tensor."""

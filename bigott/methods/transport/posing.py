@@ -1,0 +1,49 @@
+"""From a problem to the strategies of its terms."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bigott.errors import ProblemError
+from bigott.execution.passes import Passes
+from bigott.methods.transport.setting import Options, can_tighten
+from bigott.objectives.objective import Objective
+from bigott.objectives.strategy import Strategy
+from bigott.objectives.workload import MIRROR
+from bigott.planning.budget import within_budget
+from bigott.planning.overrides import Overrides
+from bigott.planning.resources import Resources
+from bigott.planning.strategies import choose_strategies, job_of
+from bigott.problem.posed import Problem
+
+
+def plan_transport(
+    problem: Problem, resources: Resources, options: Options | None = None, overrides: Overrides | None = None
+) -> list[Strategy]:
+    """A fixed step or a price on marginals needs dense plans."""
+    options, overrides = options or Options(), overrides or Overrides()
+    if options.epsilon is None:
+        strategies = choose_strategies(problem, resources, overrides)
+        if not problem.unbalanced or strategies[0].dense_plans or can_tighten(problem, strategies, options):
+            return strategies
+    if overrides.plans == "sparse":
+        raise ProblemError(
+            "`epsilon` and `unbalanced` need dense plans here. For sparse ones that overlap in part, use `mass`."
+        )
+    return choose_strategies(problem, resources, replace(overrides, plans="dense"))
+
+
+def movable_time(problem: Problem, strategies: Sequence[Strategy]) -> float:
+    """What a GPU could take over of a step. Sparse plans, linear problems and users' losses stay on the host."""
+    if problem.linear or not strategies[0].dense_plans or not all(term.loss.built_in for term in problem.comparisons):
+        return 0.0
+    cells = sum(math.prod(problem.polytopes[name].shape) for name in problem.free)
+    return sum(strategy.step_time for strategy in strategies) + MIRROR * cells
+
+
+def fixed_objective(problem: Problem, resources: Resources, passes: Passes) -> Objective:
+    """The objective of a problem whose plans are all fixed, on the host."""
+    strategies = within_budget(lambda own: plan_transport(problem, own), resources.without_gpus(), job_of(problem))
+    return Objective(problem, strategies, passes)

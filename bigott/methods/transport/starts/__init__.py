@@ -1,0 +1,1 @@
+"""Where attempts begin. Each file here that defines a `Start` adds its attempts to every transport solve."""

@@ -1,0 +1,158 @@
+"""From two triplet tensors to partners: hold answers out, embed the rest, search, and then use every answer."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from bigott.engine.attempts import Offer
+from bigott.engine.method import HURRY, Job, Schedule, Stage, Subsolve
+from bigott.engine.state import Contender, State, Step, generator, inner_seed
+from bigott.execution.threads import over_rows
+from bigott.matching.assignment import assigned
+from bigott.matching.beliefs import Belief
+from bigott.matching.clouds import Cloud
+from bigott.methods.triplets.embedding import Embedder, Embedding
+from bigott.methods.triplets.refitting import Refitting
+from bigott.methods.triplets.report import guessed, plain_score, plan_of, points_of
+from bigott.methods.triplets.search import Search, fused_step, geometry_step, is_clear
+from bigott.methods.triplets.setting import EMBEDDING, REFITTING, StudyPair
+from bigott.methods.triplets.swaps import swapped
+from bigott.methods.triplets.uncertainty import cloud_of
+from bigott.methods.triplets.verdict import SIGNIFICANT, Side, Verdict
+from bigott.methods.triplets.work import Outcome, Pairing, Work
+from bigott.objectives.workload import LOOKUP
+from bigott.solution import Solution
+
+_WORTH_TAKING_IN = 0.05
+"""The least share of held-out answers that is worth another fit."""
+_SURE = 0.999
+_EXACT_SECONDS = 30.0
+"""Nominal seconds that the exact value may take."""
+
+
+class TripletAlignment(Job[Work, Solution]):
+    name, first_work = "align_triplets", Work()
+    kinds = Work, Embedding, Cloud, Belief, Outcome, Verdict, Pairing
+
+    def __init__(self, pair: StudyPair) -> None:
+        self._pair, self.tensors, self._search = pair, pair.given, Search(pair)
+
+    def schedule(self) -> Schedule:
+        before: list[Stage | Subsolve] = [Stage("embed", self._embed), Subsolve("refit", self._refitting, self._place)]
+        after = [
+            Stage("take in held-out answers", self._take_in, self._is_worth_taking_in),
+            Stage("resettle", self._resettle, lambda state: state.work.belief is not None),
+            Stage("assign", self._assign),
+        ]
+        return Schedule(before, self._search.stages(), after)
+
+    def offer(self, state: State[Work]) -> Offer:
+        return self._search.offer(state)
+
+    def enough(self, best: Contender) -> bool:
+        return is_clear(best.found)
+
+    def _embedder(self, side: int) -> Embedder:
+        pair = self._pair
+        return Embedder(pair.studies[side], pair.limits.dimensions, generator(pair.seed, EMBEDDING, side))
+
+    def _embed(self, state: State[Work]) -> Step[Work]:
+        embedders = [self._embedder(side) for side in (0, 1)]
+        work = 50 * sum(embedder.study.sample.nnz for embedder in embedders)
+        parts = over_rows(lambda some: [embedder.on_sample() for embedder in embedders[some]], 2, work)
+        return Step(Work(tuple(embedding for part in parts for embedding in part)))
+
+    def _refitting(self, state: State[Work]) -> Refitting:
+        pair, side = self._pair, state.steps
+        pair.cache(pair.studies[side], pair.limits.cache)
+        seed = inner_seed(pair.seed, REFITTING, side)
+        return Refitting(pair.studies[side], state.work.embeddings[side], pair.limits.dimensions, pair.passes, seed)
+
+    def _place(self, state: State[Work], embedding: Embedding) -> Step[Work]:
+        pair, side, embeddings = self._pair, state.steps, list(state.work.embeddings)
+        pair.cache(pair.studies[side], 0)
+        embeddings[side] = embedding
+        clouds = (*state.work.clouds, cloud_of(pair.studies[side], embedding, pair.passes))
+        return Step(Work(tuple(embeddings), clouds), done=len(clouds) == 2)
+
+    def _is_worth_taking_in(self, state: State[Work]) -> bool:
+        best, held_share = _best(state), max(study.held_share for study in self._pair.studies)
+        return best.verdict.held_out.found and best.sharpness < _SURE and held_share > _WORTH_TAKING_IN
+
+    def _take_in(self, state: State[Work]) -> Step[Work]:
+        self._search.release()
+        pair, clouds = self._pair, []
+        for side, (study, embedding) in enumerate(zip(pair.studies, state.work.embeddings, strict=True)):
+            clouds.append(
+                cloud_of(study.holding(0), self._embedder(side).on_whole(embedding, pair.passes), pair.passes)
+            )
+        return Step(replace(state.work, belief=replace(_best(state).belief, given=(clouds[0], clouds[1]))))
+
+    def _resettle(self, state: State[Any]) -> Step[Work]:
+        if weight := _best(state).verdict.repeat_weight:
+            repeats = self._pair.repeats([study.holding(0) for study in self._pair.studies])
+            return Step(replace(state.work, belief=fused_step(state.work.belief, repeats, weight)[0]))
+        belief, _, done = geometry_step(state.work.belief, state.steps)
+        return Step(replace(state.work, belief=belief), done)
+
+    def _assign(self, state: State[Work]) -> Step[Work]:
+        self._search.release()
+        work, verdict = state.work, _best(state).verdict
+        belief = work.belief or _best(state).belief
+        pairing = _pairing(belief)
+        if verdict.held_out.found and not verdict.repeat_weight:
+            sides = list(map(Side, self._pair.studies, work.embeddings, work.clouds))
+            pairing = Pairing(*swapped(belief, pairing.partners, sides, self._pair.passes))
+        return Step(Work(clouds=belief.given, pairing=pairing))
+
+    def result(self, state: State[Work]) -> Solution:
+        best = _best(state)
+        assert state.work.pairing is not None
+        status = "converged" if best.settled else "max_iterations"
+        return self._solution(state, state.work.pairing, state.work.clouds, best.verdict, status, _EXACT_SECONDS)
+
+    def salvage(self, state: State[Work]) -> Solution:
+        work, outcome = state.work, state.best.found if state.best else state.work.outcome
+        belief = outcome.belief if outcome else work.belief
+        if belief is None:
+            return guessed(self._pair)
+        quick = LOOKUP * sum(tensor.nnz for tensor in self.tensors) <= HURRY
+        pairing, verdict = work.pairing or _pairing(belief), outcome and outcome.verdict
+        return self._solution(state, pairing, work.clouds, verdict, "interrupted", HURRY if quick else None)
+
+    def _solution(
+        self,
+        state: State[Work],
+        pairing: Pairing,
+        clouds: Sequence[Cloud],
+        verdict: Verdict | None,
+        status: str,
+        seconds: float | None,
+    ) -> Solution:
+        """The value may take so many nominal `seconds`, and is left out if that is None."""
+        # A pair can be no surer than the alignment as a whole.
+        trust = ndtr(verdict.strength - SIGNIFICANT + 1) if verdict else 0.0
+        pairing = pairing._replace(chances=np.minimum(pairing.chances, 1.0) * trust)
+        value, error = (math.nan, math.nan) if seconds is None else plain_score(self._pair, pairing, seconds)[1:]
+        plans, points = {"a": plan_of(self._pair, pairing)}, points_of(self._pair, clouds)
+        held_out = verdict.held_out if verdict else None
+        return Solution(plans, value, error, status, state.history, held_out=held_out, embeddings=points)
+
+    def identity(self) -> dict[str, Any]:
+        return {"problem": [], "options": [self._pair.seed]}
+
+
+def _best(state: State[Work]) -> Outcome:
+    assert state.best is not None
+    return state.best.found
+
+
+def _pairing(belief: Belief) -> Pairing:
+    partners = assigned(belief)
+    return Pairing(partners, belief.chances_of(partners))

@@ -1,0 +1,63 @@
+"""What the questions that both studies asked say about the items: the plain objective's side of the evidence."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bigott.execution.passes import Passes
+from bigott.kernels.selection import Ranking
+from bigott.matching.beliefs import Belief
+from bigott.methods.transport.posing import plan_transport
+from bigott.methods.transport.setting import Options, Setting
+from bigott.methods.triplets.studies import Study
+from bigott.planning.budget import within_budget
+from bigott.planning.resources import Resources
+from bigott.planning.strategies import job_of
+from bigott.plans.ragged import from_padded
+from bigott.problem.checks import make_problem
+from bigott.problem.posed import Problem
+from bigott.problem.terms import Term
+from bigott.tensors.base import Tensor
+
+F = np.float32
+_PROPOSED = 4
+"""Candidates that repeated questions may add to those of the geometry."""
+_LEAST_CHANCE = 0.05
+
+
+def plain_problem(tensors: Sequence[Tensor], **options: Any) -> Problem:
+    """The problem that `align` has for two triplet tensors. The options are those of `make_problem`."""
+    return make_problem([Term(tensors[0], tensors[1], "aaa")], **options)
+
+
+@dataclass(frozen=True)
+class Repeats:
+    studies: Sequence[Study]
+    resources: Resources
+    passes: Passes
+    seed: int
+
+    @cached_property
+    def setting(self) -> Setting:
+        problem = plain_problem([study.training for study in self.studies], seed=self.seed)
+        strategies = within_budget(lambda own: plan_transport(problem, own), self.resources, job_of(problem))
+        return Setting(problem, strategies, self.passes, Options(self.seed))
+
+    def evidence(self, belief: Belief, weight: float, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`columns` and the best others, each with `weight` for every answer that the pair would make the same."""
+        (term,), (partners, chances) = self.setting.problem.comparisons, belief.likeliest
+        n, m = term.polytopes["a"].shape
+        kept = chances[:, None] >= min(_LEAST_CHANCE, chances.max())
+        plan = term.polytopes["a"].plan(from_padded(partners[:, None], chances[:, None], kept, m))
+        gain = self.setting.objective.slope({"a": plan}, "a", np.random.default_rng(0), sharp=True, guide=True).gain
+        listed = from_padded(columns, np.full(columns.shape, -np.inf, F), columns >= 0, m)
+        others = gain.select(Ranking.plain(n, np.zeros(m)), _PROPOSED, listed)
+        gains = np.hstack([others.listed.reshape(columns.shape), others.evidence])
+        # Each answer is two entries of the tensor.
+        unit = 2 * term.loss.gain(*(np.array([study.vote]) for study in self.studies)).item()
+        return np.hstack([columns, others.columns]), gains * (weight / unit)

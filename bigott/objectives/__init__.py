@@ -1,0 +1,1 @@
+"""Terms, their sum, and the routes to their gradients."""

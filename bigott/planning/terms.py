@@ -1,0 +1,144 @@
+"""Choose how one term's tensors are held and which routes it takes, given how the plans are held."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from bigott.objectives.footprint import Footprint
+from bigott.objectives.routes.base import Route, routes
+from bigott.objectives.strategy import Form, Strategy, candidates_carried
+from bigott.objectives.workload import Workload
+from bigott.planning.budget import Budget, ShortfallError
+from bigott.planning.overrides import Overrides
+from bigott.planning.resources import Resources
+from bigott.plans.sparse import SparsePlan
+from bigott.problem.posed import Comparison
+
+_HELD_SHARE = 0.8
+"""The most of a term's budget that its tensors may take in memory. Routes need the rest."""
+_NO_TIME = 0.02
+"""Nominal seconds a step, below which no approximation is worth its error."""
+_WORTH_APPROXIMATING = 3
+"""How many times as quick as an exact route an approximate one has to be."""
+_WORTH_APPROXIMATING_GRAPHS = 200
+"""The same for graphs, which approximations serve badly, and for linear terms, which need their gain only once."""
+_FINISH_SECONDS, _FINISH_STEPS = 20.0, 10
+"""After an approximate route, there is no finish if a step of it would take more than both."""
+
+
+class _Quote(NamedTuple):
+    route: Route
+    size: int
+    time: float
+
+
+@dataclass(frozen=True)
+class TermPlanner:
+    term: Comparison
+    resources: Resources
+    overrides: Overrides
+    dense_plans: bool
+    gpu: bool
+
+    @cached_property
+    def _footprint(self) -> Footprint:
+        return Footprint(self.term, self.resources.workers, self.resources.threads)
+
+    def strategy(self, host: Budget, gpu: Budget) -> Strategy:
+        if self.overrides.route:
+            self.overrides.route.check(self.term)
+        for form, size in self._forms_in_memory().items():
+            if size <= _HELD_SHARE * host.left:
+                with suppress(ShortfallError):
+                    return self._in_form(form, size, replace(host), replace(gpu))
+        return self._in_form(Form.STREAMED, self._footprint.chunks_in_use(), host, gpu)
+
+    def _forms_in_memory(self) -> dict[Form, int]:
+        """The bytes of each, the best first."""
+        if self.resources.remote and not all(side.in_memory for side in self.term.sides):
+            return {}
+        entries = {Form.ENTRIES: self._footprint.entries()}
+        if self._footprint.filled and self.overrides.gradient != "sparse":
+            return {Form.ARRAYS: self._footprint.arrays(), **entries}
+        return entries
+
+    def _in_form(self, form: Form, size: int, host: Budget, gpu: Budget) -> Strategy:
+        host.take(size, "chunks in use")
+        block = self._footprint.block(host.left // 2)
+        load = Workload(self._footprint, form, block, host.left, self._entries(soft=True), self.dense_plans)
+        soft = self._soft(load)
+        sharp = self._sharp(replace(load, entries=self._entries(soft=False)), soft)
+        working = soft.route.memory(load, soft.size) if soft.time < math.inf else math.inf
+        host.take(working, f"{soft.route.title} route")
+        working, cache = max(int(working), sharp.memory(load, 0) if sharp and not load.streamed else 0), 0
+        if load.streamed:
+            # Half of what is spare goes to the route's own work, or to the objective's blocks.
+            working = max(working, load.spare // 2)
+            cache = min(self._footprint.stored(), (load.spare - working) // 2) if self.term.free else 0
+        strategy = Strategy(
+            dense_plans=self.dense_plans,
+            form=form,
+            filled=self._footprint.filled,
+            soft=soft.route.name,
+            exact=soft.route.exact,
+            size=soft.size,
+            sharp=sharp.name if sharp else None,
+            block=block,
+            cache=cache,
+            spare=load.spare,
+            memory=size + working + 2 * cache,
+            step_time=soft.time,
+            traffic=soft.route.traffic(load, soft.size) if load.streamed else 0,
+            gpu=self.gpu,
+        )
+        return self._with_gpu(strategy, load, gpu) if self.resources.workers_gpu else strategy
+
+    def _entries(self, soft: bool) -> dict[str, float]:
+        term = self.term
+        entries = {name: plan.matrix.nnz for name, plan in term.fixed.items() if isinstance(plan, SparsePlan)}
+        for name in term.free:
+            polytope = term.polytopes[name]
+            n, m = polytope.shape
+            if not soft:
+                entries[name] = n if n == m and polytope.source.even and polytope.target.even else n + m
+            elif not self.dense_plans:
+                entries[name] = n * min(m, candidates_carried(len(term.axes)))
+        return entries
+
+    def _quote(self, route: Route, load: Workload) -> _Quote:
+        size = self.overrides.size or route.size(load)
+        return _Quote(route, size, route.time(load, size))
+
+    def _quickest(self, load: Workload, exact: bool) -> _Quote:
+        quotes = (self._quote(route, load) for route in routes().values() if route.exact == exact)
+        return min(quotes, key=lambda quote: (quote.time == math.inf, quote.route.last_resort, quote.time))
+
+    def _soft(self, load: Workload) -> _Quote:
+        if self.overrides.route:
+            return self._quote(self.overrides.route, load)
+        exact, approximate = self._quickest(load, exact=True), self._quickest(load, exact=False)
+        graph = not self._footprint.filled and max([1, *map(self.term.axes.count, self.term.free)]) <= 2
+        factor = _WORTH_APPROXIMATING_GRAPHS if graph or self.term.linear else _WORTH_APPROXIMATING
+        return exact if exact.time <= max(_NO_TIME, factor * approximate.time) else approximate
+
+    def _sharp(self, load: Workload, soft: _Quote) -> Route | None:
+        if self.overrides.route:
+            return soft.route if soft.route.exact else None
+        exact = self._quickest(load, exact=True)
+        affordable = soft.route.exact or exact.time <= max(_FINISH_SECONDS, _FINISH_STEPS * soft.time)
+        return exact.route if affordable else None
+
+    def _with_gpu(self, strategy: Strategy, load: Workload, gpu: Budget) -> Strategy:
+        """Chunks stay on the GPU as far as they fit beside the routes' own work."""
+        before, resident, route = gpu.left, 0, routes()[strategy.soft]
+        if self.gpu and (strategy.form is Form.ARRAYS or "dense" in (strategy.soft, strategy.sharp)):
+            gpu.take(self._footprint.arrays(), "tensors")
+        gpu.take(route.gpu_memory(load, strategy.size), f"{route.title} route")
+        if strategy.form is not Form.ARRAYS:
+            gpu.take(self._footprint.chunks_in_use(), "chunks in use")
+            resident = min(self._footprint.stored(), gpu.left // 2)
+        return replace(strategy, resident=resident, gpu_memory=before - gpu.left + 2 * resident)

@@ -1,1 +1,0 @@
-"""One solver: a start, mirror steps, a finish on the true gradient, and restarts."""
