@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from bigott.cli import align, cluster, demo, ingest, inspect
+from bigott.cli import adapt, align, barycenter, cluster, demo, ingest, inspect
 from bigott.errors import BigottError
 from bigott.redaction import redacted
 
@@ -26,7 +26,7 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="bigott", description="Align two tensors by Optimal Tensor Transport.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in ingest, align, inspect, cluster, demo:
+    for module in ingest, align, inspect, cluster, barycenter, adapt, demo:
         module.register(commands)
     return parser
 

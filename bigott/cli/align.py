@@ -8,34 +8,37 @@ from typing import Any
 
 from bigott.cli.tensors import add_running_options, check_output, opened
 
-_PROBLEM = "axes", "loss", "mass", "unbalanced", "fixed", "gradient", "rank", "samples", "plans", "device"
-_SOLVE = "init", "checkpoint", "restarts", "max_iterations"
+_PROBLEM = "axes", "loss", "mass", "unbalanced", "fixed", "gradient", "rank", "samples", "plans"
+_SOLVE = "init", "restarts", "max_iterations"
 
 
-def _given(namespace: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any]:
-    options = {name: value for name in names if (value := getattr(namespace, name, None)) is not None}
-    if options.get("device") == "auto":
-        del options["device"]
+def _given(namespace: argparse.Namespace) -> dict[str, Any]:
+    """The options of the plain solver that were given."""
+    import bigott
+
+    options = {name: value for name in _PROBLEM + _SOLVE if (value := getattr(namespace, name)) is not None}
     if "fixed" in options:
         options["fixed"] = dict.fromkeys(options["fixed"], "same")
+    if "init" in options:
+        options["init"] = bigott.open(options["init"])
     return options
 
 
 def _as_studies(tensors: list[Any], options: dict[str, Any]) -> bool:
     """Two triplet studies go to `align_triplets`, unless an option of the plain solver is given."""
-    return all(tensor.kind == "triplets" for tensor in tensors) and options in ({}, {"device": "cpu"})
+    studies = all(tensor.kind == "triplets" for tensor in tensors)
+    if studies and options and "axes" not in options:
+        print("These options use the plain solver, which needs questions that both studies asked.", file=sys.stderr)
+    return studies and not options
 
 
 def _check_outputs(namespace: argparse.Namespace) -> None:
     from bigott.storage.layout import check_writable
-    from bigott.storage.overlap import check_apart
 
-    inputs = [path for path in (namespace.source, namespace.target, namespace.init) if path]
-    if namespace.checkpoint:
-        check_output(namespace.checkpoint, inputs)
+    if namespace.checkpoint and namespace.init:
+        check_output(namespace.checkpoint, [namespace.init])
     if namespace.out:
-        check_output(namespace.out, inputs)
-        check_apart(namespace.out, [namespace.checkpoint] if namespace.checkpoint else [], "checkpoint")
+        check_output(namespace.out, [path for path in (namespace.source, namespace.target, namespace.init) if path])
         check_writable(namespace.out, namespace.overwrite)
 
 
@@ -44,19 +47,10 @@ def _align(namespace: argparse.Namespace) -> None:
     from bigott.storage.export import write_matches
 
     _check_outputs(namespace)
-    options = _given(namespace, _PROBLEM + _SOLVE)
-    if "init" in options:
-        options["init"] = bigott.open(options["init"])
+    options = _given(namespace)
     with opened([namespace.source, namespace.target], namespace) as (tensors, running):
-        if _as_studies(tensors, options):
-            result = bigott.align_triplets(tensors[0], tensors[1], seed=namespace.seed, **running)
-        else:
-            if _as_studies(tensors, {}) and "axes" not in options:
-                print(
-                    "These options use the plain solver, which needs questions that both studies asked.",
-                    file=sys.stderr,
-                )
-            result = bigott.align(tensors[0], tensors[1], seed=namespace.seed, **options, **running)
+        solve: Any = bigott.align_triplets if _as_studies(tensors, options) else bigott.align
+        result = solve(*tensors, seed=namespace.seed, **options, **running)
     if namespace.out:
         result.save(namespace.out, overwrite=namespace.overwrite)
     else:
@@ -78,12 +72,12 @@ def described(result: Any) -> list[str]:
 
 def _explain(namespace: argparse.Namespace) -> None:
     import bigott
+    from bigott.api.triplets import explain_triplets
 
-    options = _given(namespace, _PROBLEM)
+    options = _given(namespace)
     with opened([namespace.source, namespace.target], namespace) as (tensors, running):
-        print(bigott.explain(tensors[0], tensors[1], **options, **running))
-    if _as_studies(tensors, options):
-        print("Without --axes, `bigott align` also embeds each triplet study, and tests the plan on held-out answers.")
+        explain: Any = explain_triplets if _as_studies(tensors, options) else bigott.explain
+        print(explain(*tensors, seed=namespace.seed, **options, **running))
 
 
 def _price(text: str) -> float | bool:
@@ -95,7 +89,7 @@ def _add_problem(parser: argparse.ArgumentParser) -> None:
     add("source", metavar="SOURCE", help="a store, or a file with --kind")
     add("target", metavar="TARGET")
     add("--axes", help="a letter for each axis; equal letters share a plan (default: what the kind implies)")
-    add("--loss", choices=("square", "absolute", "kl"), help="default: square")
+    add("--loss", help="square (the default), absolute or kl")
     add(
         "--same", dest="fixed", metavar="PLANS", help="the letters of plans whose items have the same ids on both sides"
     )
@@ -107,11 +101,13 @@ def _add_problem(parser: argparse.ArgumentParser) -> None:
         help="let the first plan leave its weights at this price, or at one that follows the fit with 'auto'",
     )
     add = parser.add_argument_group("overriding the solver's choices").add_argument
-    add("--gradient", choices=("auto", "dense", "sparse", "lowrank", "sampled"))
+    add("--gradient", metavar="ROUTE", help="auto, dense, sparse, lowrank or sampled")
     add("--rank", type=int, help="with --gradient lowrank")
     add("--samples", type=int, help="with --gradient sampled")
     add("--plans", choices=("auto", "dense", "sparse"))
-    add("--device", choices=("auto", "cpu", "gpu"))
+    add("--init", metavar="RUN", help="an earlier result to start from")
+    add("--restarts", type=int)
+    add("--max-iterations", type=int, metavar="STEPS")
     add_running_options(parser)
 
 
@@ -122,14 +118,9 @@ def register(commands: Any) -> None:
     add = parser.add_argument
     add("--out", metavar="RUN", help="the store for the result (default: print the matches as CSV)")
     add("--overwrite", action="store_true", help="replace RUN if there is one")
-    add("--seed", type=int, default=0)
-    add("--init", metavar="RUN", help="an earlier result to start from")
-    add("--checkpoint", metavar="STORE", help="keep the state here, and resume from it if it exists")
-    add("--restarts", type=int)
-    add("--max-iterations", type=int, metavar="STEPS")
     parser.set_defaults(run=_align)
 
-    summary = "show the route, memory and work that align would use"
+    summary = "show the stages, route, memory and work that align would use"
     parser = commands.add_parser("explain", help=summary, description=f"{summary.capitalize()}.")
     _add_problem(parser)
     parser.set_defaults(run=_explain)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from typing import Any
 
-from bigott.cli.tensors import add_running_options, check_output, opened
+from bigott.cli.tables import add_table_options, check_table, write_table
+from bigott.cli.tensors import add_running_options, opened
 from bigott.errors import ProblemError
 
 
@@ -24,7 +24,7 @@ def _numbers(text: str) -> list[float]:
         raise argparse.ArgumentTypeError(f"{text!r} is not numbers with commas between") from None
 
 
-def _of_triplets(tensor: Any, namespace: argparse.Namespace, running: dict[str, Any]) -> Any:
+def _of_triplets(tensor: Any, namespace: argparse.Namespace, running: dict[str, Any]) -> tuple[Any, str]:
     import pandas as pd
 
     from bigott.estimators.clustering import TripletClustering
@@ -36,10 +36,10 @@ def _of_triplets(tensor: Any, namespace: argparse.Namespace, running: dict[str, 
         raise ProblemError("--method chooses how a matrix is co-clustered, and does not apply to triplets.")
     model = TripletClustering(counts[0], proportions=namespace.proportions, random_state=namespace.seed, **running)
     model.fit(tensor)
-    return pd.DataFrame({"item": model.ids_, "cluster": model.labels_})
+    return pd.DataFrame({"item": model.ids_, "cluster": model.labels_}), model.status_
 
 
-def _of_axes(tensor: Any, namespace: argparse.Namespace, running: dict[str, Any]) -> Any:
+def _of_axes(tensor: Any, namespace: argparse.Namespace, running: dict[str, Any]) -> tuple[Any, str]:
     import pandas as pd
 
     from bigott.estimators.coclustering import CoClustering
@@ -50,18 +50,15 @@ def _of_axes(tensor: Any, namespace: argparse.Namespace, running: dict[str, Any]
     options = {"method": namespace.method or "barycenter", "random_state": namespace.seed, **running}
     model = CoClustering(counts if len(counts) > 1 else counts[0], **options).fit(tensor)
     parts = enumerate(zip(model.ids_, model.labels_, strict=True))
-    return pd.concat(pd.DataFrame({"axis": axis, "item": ids, "cluster": labels}) for axis, (ids, labels) in parts)
+    tables = (pd.DataFrame({"axis": axis, "item": ids, "cluster": labels}) for axis, (ids, labels) in parts)
+    return pd.concat(tables), model.status_
 
 
 def _run(namespace: argparse.Namespace) -> None:
-    from bigott.storage.export import check_exportable, write_matches
-
-    if namespace.out:
-        check_output(namespace.out, [namespace.input])
-        check_exportable(namespace.out, namespace.overwrite)
+    check_table(namespace, [namespace.input])
     with opened([namespace.input], namespace) as ((tensor,), running):
-        table = (_of_triplets if tensor.kind == "triplets" else _of_axes)(tensor, namespace, running)
-    write_matches(table, namespace.out or sys.stdout, overwrite=namespace.overwrite)
+        table, status = (_of_triplets if tensor.kind == "triplets" else _of_axes)(tensor, namespace, running)
+    write_table(table, namespace, status)
 
 
 def register(commands: Any) -> None:
@@ -75,8 +72,6 @@ def register(commands: Any) -> None:
     add("-k", "--clusters", type=_counts, metavar="N", help="how many; for a matrix also one an axis, as in 3,auto")
     add("--proportions", type=_numbers, metavar="P,Q,...", help="triplets: the clusters' sizes (default: learned)")
     add("--method", choices=("barycenter", "ccot", "ccot-gw"), help="for a matrix (default: barycenter)")
-    add("--seed", type=int, default=0)
-    add("--out", metavar="FILE", help="a .csv or .parquet file (default: standard output)")
-    add("--overwrite", action="store_true", help="replace the file if there is one")
+    add_table_options(parser)
     add_running_options(parser)
     parser.set_defaults(run=_run)

@@ -46,7 +46,8 @@ def _info(namespace: argparse.Namespace) -> None:
     manifest = read_manifest(Folder(resolve(namespace.path)))
     print(f"holds    a {manifest['content']}, in format version {manifest['version']}")
     if manifest["content"] == "checkpoint":
-        print(f"steps    {len(manifest['attributes']['history'])}")
+        attributes = {"method": "align", **manifest["attributes"]}
+        print(*(f"{key:8} {attributes[key]}" for key in ("method", "stage") if key in attributes), sep="\n")
     else:
         lines = _tensor_lines if manifest["content"] == "tensor" else described
         print(*lines(bigott.open(namespace.path)), sep="\n")

@@ -19,12 +19,17 @@ def add_running_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("running").add_argument
     add("--memory", metavar="SIZE", help="the budget, such as 2GB (default: most of what is free)")
     add("--scheduler", metavar="ADDRESS", help="a Dask scheduler whose workers can read the stores")
+    add("--device", choices=("auto", "cpu", "gpu"), default="auto")
+    add("--checkpoint", metavar="STORE", help="keep the state here, and resume from it if it exists")
+    add("--progress", action=argparse.BooleanOptionalAction, help="a bar (default: on long work in a terminal)")
+    add("--seed", type=int, default=0)
     add_reading_options(parser)
 
 
 @contextmanager
 def opened(paths: Sequence[str], namespace: argparse.Namespace) -> Iterator[tuple[list[Any], dict[str, Any]]]:
-    """The tensors, and the keywords `memory` and `client`. Files are ingested into stores that last while in use."""
+    """The tensors, and the keywords that say how to run. Files are ingested into stores that last while in use."""
+    from bigott.storage.overlap import check_apart
     from bigott.storage.tensors import open_tensor
 
     options, files = reading_options(namespace), [path for path in paths if _is_file(path)]
@@ -35,17 +40,19 @@ def opened(paths: Sequence[str], namespace: argparse.Namespace) -> Iterator[tupl
         raise ProblemError(
             f"A cluster's workers read stores, and {shown(files[0])} is a file. Run `bigott ingest` first."
         )
+    if namespace.checkpoint:
+        check_output(namespace.checkpoint, paths)
+    if namespace.checkpoint and getattr(namespace, "out", None):
+        check_apart(namespace.out, [namespace.checkpoint], "checkpoint")
     with ExitStack() as stack:
         # The system's temporary folder may be small, or itself in memory.
         place = "." if os.access(".", os.W_OK) else None
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix=".bigott-", dir=place)) if files else None
         tensors = [
-            _ingested(path, f"{folder}/{number}.zarr", namespace.memory, options)
-            if path in files
-            else open_tensor(path)
+            _ingested(path, f"{folder}/{number}.zarr", namespace, options) if path in files else open_tensor(path)
             for number, path in enumerate(paths)
         ]
-        running = {"memory": namespace.memory}
+        running = {name: getattr(namespace, name) for name in ("memory", "device", "checkpoint", "progress")}
         if namespace.scheduler:
             from bigott.execution.cluster import connect
 
@@ -71,13 +78,14 @@ def _is_file(path: str) -> bool:
     return Folder(url).names() == [url.rpartition("/")[2]] or (has_magic(path) and not Folder(url).names())
 
 
-def _ingested(path: str, store: str, memory: str | None, options: dict[str, Any]) -> Any:
+def _ingested(path: str, store: str, namespace: argparse.Namespace, options: dict[str, Any]) -> Any:
     from bigott.reading.files import ingest
 
     return ingest(
         path,
         store,
-        memory=memory,
+        memory=namespace.memory,
+        progress=namespace.progress,
         report=lambda summary: print(f"{shown(path)}\n{summary}", file=sys.stderr),
         **options,
     )

@@ -72,7 +72,8 @@ class Checkpoint:
         if start < self._due and not run.ended(state):
             return
         states, arrays = encoded(run, state)
-        write_bundle(self.path, "checkpoint", {**self._attributes, "states": states}, arrays, overwrite=True)
+        attributes = {**self._attributes, "stage": state.stage, "states": states}
+        write_bundle(self.path, "checkpoint", attributes, arrays, overwrite=True)
         self._due = start + (time.monotonic() - start) / _OVERHEAD
 
 

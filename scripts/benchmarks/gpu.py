@@ -5,13 +5,13 @@ import numpy as np
 import bigott
 from benchmarks.loops import cached_passes, lowrank_pass, seconds
 from benchmarks.measure import timed
-from bigott.engine.runtime import Runtime
 from bigott.datasets import distance_pair, graph_pair, triplet_stores
-from bigott.planning.strategies import Overrides
-from bigott.objectives.operands import Operands
-from bigott.objectives.routes.sampled import gather
+from bigott.engine.runtime import Runtime
 from bigott.kernels import sinkhorn
 from bigott.kernels.placement import namespace, on_host, placed
+from bigott.objectives.operands import Operands
+from bigott.objectives.routes.sampled import gather
+from bigott.planning.strategies import Overrides
 from bigott.problem.checks import make_problem
 
 

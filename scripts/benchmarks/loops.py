@@ -7,9 +7,9 @@ from benchmarks.measure import timed
 from bigott.datasets import triplet_stores
 from bigott.execution.passes import Passes
 from bigott.execution.threads import over_rows, serial_blas
-from bigott.objectives.operand import Operand, contract
 from bigott.kernels import panels, sinkhorn
 from bigott.losses.maps import Affine
+from bigott.objectives.operand import Operand, contract
 
 F = np.float32
 

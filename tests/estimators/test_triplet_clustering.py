@@ -91,7 +91,7 @@ def test_store_and_cluster_give_what_memory_does(tmp_path, monkeypatch):
         Client(cluster) as client,
     ):
         assert_array_equal(TripletClustering(2, proportions=[2, 1], client=client).fit_predict(stored), labels)
-        remote = bigott.barycenter([stored], sizes={"a": 2}, proportions={"a": [2, 1]}, client=client, restarts=0)
+        remote = bigott.barycenter([stored], sizes={"a": 2}, proportions={"a": [2, 1]}, client=client, restarts=2)
     assert_array_equal(remote.plans[0]["a"].matching(), labels)
 
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bigott.engine.attempts import Offer
 from bigott.engine.method import Schedule, Stage
-from bigott.engine.state import State, Step, generator
-from bigott.methods.barycenter.descent import Descent
+from bigott.engine.state import Contender, State, Step, generator
+from bigott.methods.barycenter.descent import Descent, Optimum
 from bigott.methods.barycenter.fits import Fitted
 from bigott.methods.barycenter.footprint import hold, job_of
 from bigott.methods.barycenter.members import Inputs
@@ -24,6 +25,7 @@ _FIRST_GUESS = 12
 _FIRST_BLOCKS, _MOST_BLOCKS = 2**15, 2**12
 """The most blocks to start with, and the most that are found before the search stops making room for more."""
 _ROUGH_ROUNDS = 2
+_MOST_STARTS = 3
 
 
 def surplus(count: int | None, length: int, order: int) -> int:
@@ -42,7 +44,7 @@ class Work:
 
 
 class BlockSearch(CoClusteringJob[Work]):
-    name, kinds = "co-clustering", (Work, Descent, Fitted)
+    name, kinds = "co-clustering", (Work, Descent, Fitted, Optimum)
 
     def __init__(self, inputs: Inputs, counts: Sequence[int | None], resources: Resources) -> None:
         """The plans of `inputs` have `surplus` columns."""
@@ -51,19 +53,24 @@ class BlockSearch(CoClusteringJob[Work]):
         self.first_work = Work({name: polytope.shape[1] for name, polytope in self._member.polytopes.items()})
 
     def schedule(self) -> Schedule:
-        return Schedule([Stage("start", self._start, gpu=True), Stage("descend and merge", self._refine, gpu=True)])
+        stages = Stage("start", self._start, gpu=True), Stage("descend and merge", self._refine, gpu=True)
+        return Schedule(each_attempt=stages)
+
+    def offer(self, state: State[Work]) -> Offer:
+        return Offer(1, _MOST_STARTS, self.inputs.holding.step_time)
 
     def _start(self, state: State[Work]) -> Step[Work]:
-        return Step(self._seeded(state.work.sizes))
+        return Step(self._seeded(state.work.sizes, state.attempt))
 
-    def _seeded(self, sizes: dict[str, int]) -> Work:
-        points, rng = self.inputs.points(), generator(self.inputs.seed, *sizes.values())
+    def _seeded(self, sizes: dict[str, int], attempt: int) -> Work:
+        points, rng = self.inputs.points(), generator(self.inputs.seed, attempt, *sizes.values())
         polytopes = {name: resized(own, sizes[name]) for name, own in self._member.polytopes.items()}
         labels = [seed_distances(points[name], own, rng).argmin(1) for name, own in polytopes.items()]
         return Work(sizes, Descent(plans_of(self._member, labels), _ROUGH_ROUNDS))
 
     def _refine(self, state: State[Work]) -> Step[Work]:
-        work, descent = state.work, _descent(state)
+        work, descent = state.work, state.work.descent
+        assert descent is not None
         if not descent.over:
             return Step(replace(work, descent=descent.stepped(fit_for(self.inputs.means, descent.plans))), done=False)
         blocks = best_merged(Blocks.of(self.inputs.means, descent.optimum), self.counts)
@@ -71,10 +78,10 @@ class BlockSearch(CoClusteringJob[Work]):
             return Step(Work(work.sizes, Descent(plans_of(self._member, blocks.labels)), merged=True), done=False)
         sizes = self._roomier(work.sizes, blocks.means)
         if sizes == work.sizes:
-            return Step(work)
+            return Step(Work(sizes), contender=Contender(descent.optimum, blocks.criterion))
         tensors, axes = self.tensors, self._member.axes
         within_budget(lambda own: hold(tensors, axes, sizes, own), self._resources, job_of(tensors, axes, sizes))
-        return Step(self._seeded(sizes), done=False)
+        return Step(self._seeded(sizes, state.attempt), done=False)
 
     def _roomier(self, sizes: dict[str, int], means: np.ndarray) -> dict[str, int]:
         """An axis that has kept most of its clusters may have more."""
@@ -87,15 +94,11 @@ class BlockSearch(CoClusteringJob[Work]):
         }
 
     def labels_so_far(self, state: State[Work]) -> list[np.ndarray] | None:
-        descent = state.work.descent
-        return [labels_of(plan) for plan in descent.plans[0].values()] if descent else None
+        furthest = state.best.found if state.best else state.work.descent
+        return [labels_of(plan) for plan in furthest.plans[0].values()] if furthest else None
 
     def result(self, state: State[Work]) -> Clusters:
-        optimum = _descent(state).optimum
-        labels = [labels_of(plan) for plan in optimum.plans[0].values()]
-        return self.clusters(labels, "converged" if optimum.converged else "max_iterations", optimum.tensor)
-
-
-def _descent(state: State[Work]) -> Descent:
-    assert state.work.descent is not None
-    return state.work.descent
+        assert state.best is not None
+        best = state.best.found
+        labels = [labels_of(plan) for plan in best.plans[0].values()]
+        return self.clusters(labels, "converged" if best.converged else "max_iterations", best.tensor)

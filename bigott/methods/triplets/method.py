@@ -21,7 +21,7 @@ from bigott.methods.triplets.embedding import Embedder, Embedding
 from bigott.methods.triplets.refitting import Refitting
 from bigott.methods.triplets.report import guessed, plain_score, plan_of, points_of
 from bigott.methods.triplets.search import Search, fused_step, geometry_step, is_clear
-from bigott.methods.triplets.setting import EMBEDDING, REFITTING, StudyPair
+from bigott.methods.triplets.setting import REFITTING, StudyPair
 from bigott.methods.triplets.swaps import swapped
 from bigott.methods.triplets.uncertainty import cloud_of
 from bigott.methods.triplets.verdict import SIGNIFICANT, Side, Verdict
@@ -60,7 +60,7 @@ class TripletAlignment(Job[Work, Solution]):
 
     def _embedder(self, side: int) -> Embedder:
         pair = self._pair
-        return Embedder(pair.studies[side], pair.limits.dimensions, generator(pair.seed, EMBEDDING, side))
+        return Embedder(pair.studies[side], pair.limits.dimensions, generator(pair.seed, side))
 
     def _embed(self, state: State[Work]) -> Step[Work]:
         embedders = [self._embedder(side) for side in (0, 1)]

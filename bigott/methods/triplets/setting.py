@@ -15,8 +15,8 @@ from bigott.methods.triplets.studies import Study
 from bigott.methods.triplets.views import without_absentees
 from bigott.tensors.base import Tensor
 
-SPLITTING, EMBEDDING, REFITTING, POSING, SOLVING, SCORING = range(6)
-"""What random numbers are drawn for."""
+REFITTING, POSING, SOLVING, SCORING = range(2, 6)
+"""What random numbers are drawn for. The keys 0 and 1 are those of the two embeddings."""
 
 
 class StudyPair:
@@ -50,8 +50,8 @@ class StudyPair:
 
     @cached_property
     def studies(self) -> list[Study]:
-        sampled, sides = self.limits.sampled, enumerate(self.tensors)
-        return [Study.of(tensor, self.passes, sampled, generator(self.seed, SPLITTING, side)) for side, tensor in sides]
+        rng = generator(self.seed)
+        return [Study.of(tensor, self.passes, self.limits.sampled, rng) for tensor in self.tensors]
 
     def repeats(self, studies: Sequence[Study]) -> Repeats:
         return Repeats(studies, self.limits.plain, self.passes, inner_seed(self.seed, SOLVING))
