@@ -15,7 +15,7 @@ from bigott.engine.runtime import Runtime
 from bigott.engine.state import inner_seed
 from bigott.errors import ConvergenceWarning, ProblemError
 from bigott.losses.fitted import Function
-from bigott.methods.barycenter.aligning import plan_alignments
+from bigott.methods.barycenter.aligning import plan_alignment
 from bigott.methods.barycenter.footprint import Holding, barycenter_shape, hold, job_of
 from bigott.methods.barycenter.members import Inputs, polytope_to, shared_loss
 from bigott.methods.barycenter.method import BarycenterSearch, realigns
@@ -146,9 +146,8 @@ def _planned(
 
     def fit(resources: Resources) -> Holding:
         holding = hold(tensors, axes, sizes, resources)
-        if aligning:
-            plan_alignments(tensors, axes, sizes, loss, free, holding.between_steps)
-        return holding
+        alignments = (plan_alignment(tensor, axes, sizes, loss, free, holding.between_steps) for tensor in tensors)
+        return holding._replace(alignments=list(alignments)) if aligning else holding
 
     return runtime.plan(fit, job_of(tensors, axes, sizes), lambda holding: holding.step_time)
 

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
 from bigott.losses.fitted import Function
 from bigott.methods.barycenter.fits import Member
-from bigott.methods.barycenter.footprint import barycenter_shape
+from bigott.methods.barycenter.footprint import Holding, barycenter_shape
 from bigott.methods.transport.method import Transport
-from bigott.methods.transport.posing import plan_transport
+from bigott.methods.transport.posing import plan_transport, replanned
 from bigott.methods.transport.setting import Options, Setting
-from bigott.planning.budget import within_budget
+from bigott.objectives.strategy import Strategy
 from bigott.planning.outline import TensorOutline, outline
 from bigott.planning.resources import Resources
-from bigott.planning.strategies import job_of
 from bigott.plans.base import Plan
 from bigott.plans.items import Items
 from bigott.plans.sparse import SparsePlan
@@ -27,16 +26,18 @@ from bigott.tensors.base import Tensor
 from bigott.tensors.dense import DenseTensor
 
 
-def plan_alignments(
-    tensors: Sequence[Tensor], axes: str, sizes: Mapping[str, int], loss: str | Function, free: bool, left: Resources
-) -> None:
-    """Fall short now if one of them would. `free` says that some proportions are to be learned."""
-    for tensor in tensors:
-        centre = TensorOutline(barycenter_shape(tensor, axes, sizes), tensor, filled=True)
-        plan_transport(outline([Term(centre, tensor, axes, loss=loss)], unbalanced=free), left)
+def plan_alignment(
+    tensor: Tensor, axes: str, sizes: Mapping[str, int], loss: str | Function, free: bool, left: Resources
+) -> list[Strategy]:
+    """For any barycenter of these sizes. `free` says that some proportions are to be learned."""
+    centre = TensorOutline(barycenter_shape(tensor, axes, sizes), tensor, filled=True)
+    return plan_transport(outline([Term(centre, tensor, axes, loss=loss)], unbalanced=free), left)
 
 
-def alignment(member: Member, tensor: np.ndarray, loss: str | Function, resources: Resources, seed: int) -> Transport:
+def alignment(
+    member: Member, tensor: np.ndarray, loss: str | Function, holding: Holding, number: int, seed: int
+) -> Transport:
+    """`member` is the input with this number."""
     data, polytopes = member.operand.tensor, member.polytopes
     ids = [data.ids(axis) if name == FEATURES else None for axis, name in enumerate(member.axes)]
     problem = make_problem(
@@ -45,7 +46,7 @@ def alignment(member: Member, tensor: np.ndarray, loss: str | Function, resource
         unbalanced={name: own.stiffness and own.stiffness[::-1] for name, own in polytopes.items()},
         seed=seed,
     )
-    strategies = within_budget(lambda own: plan_transport(problem, own), resources, job_of(problem))
+    strategies = replanned(problem, holding.between_steps, holding.alignments[number])
     return Transport(Setting(problem, strategies, member.operand.passes, Options(seed)))
 
 

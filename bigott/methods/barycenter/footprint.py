@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from bigott.methods.barycenter.starts import rank_for
 from bigott.objectives.footprint import chunk_bytes, contraction_bytes
-from bigott.objectives.strategy import Form
+from bigott.objectives.strategy import Form, Strategy
 from bigott.objectives.workload import SCATTER
 from bigott.planning.budget import Budget
 from bigott.planning.resources import Resources
@@ -36,6 +36,8 @@ class Holding(NamedTuple):
     step_time: float
     between_steps: Resources
     """What another solve may use while this one takes no step."""
+    alignments: Sequence[list[Strategy]] = ()
+    """Where inputs are aligned to a barycenter, strategies for each that fit in that."""
 
 
 def barycenter_shape(tensor: Tensor, axes: str, sizes: Mapping[str, int]) -> tuple[int, ...]:

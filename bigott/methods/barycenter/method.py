@@ -94,7 +94,7 @@ class BarycenterSearch(Job[Work, Centre]):
 
     def _alignment(self, members: Sequence[Member], tensor: Any, state: State[Work]) -> Transport:
         inputs, seed = self._inputs, inner_seed(self._inputs.seed, state.attempt, state.steps, 0)
-        return alignment(members[state.steps], tensor, inputs.loss.function, inputs.holding.between_steps, seed)
+        return alignment(members[state.steps], tensor, inputs.loss.function, inputs.holding, state.steps, seed)
 
     def _adopt(self, state: State[Work], solution: Solution) -> Step[Work]:
         aligned = (*state.work.aligned, plans_from(self._inputs.members[state.steps], solution))

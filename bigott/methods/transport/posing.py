@@ -12,7 +12,7 @@ from bigott.methods.transport.setting import Options, can_tighten
 from bigott.objectives.objective import Objective
 from bigott.objectives.strategy import Strategy
 from bigott.objectives.workload import MIRROR
-from bigott.planning.budget import within_budget
+from bigott.planning.budget import ShortfallError, within_budget
 from bigott.planning.overrides import Overrides
 from bigott.planning.resources import Resources
 from bigott.planning.strategies import choose_strategies, job_of
@@ -33,6 +33,14 @@ def plan_transport(
             "`epsilon` and `unbalanced` need dense plans here. For sparse ones that overlap in part, use `mass`."
         )
     return choose_strategies(problem, resources, replace(overrides, plans="dense"))
+
+
+def replanned(problem: Problem, resources: Resources, promised: list[Strategy]) -> list[Strategy]:
+    """For a solve within another, whose budget was checked on an outline: that one's strategies if no others fit."""
+    try:
+        return plan_transport(problem, resources)
+    except ShortfallError:
+        return promised
 
 
 def movable_time(problem: Problem, strategies: Sequence[Strategy]) -> float:

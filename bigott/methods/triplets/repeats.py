@@ -12,12 +12,10 @@ import numpy as np
 from bigott.execution.passes import Passes
 from bigott.kernels.selection import Ranking
 from bigott.matching.beliefs import Belief
-from bigott.methods.transport.posing import plan_transport
+from bigott.methods.transport.posing import replanned
 from bigott.methods.transport.setting import Options, Setting
+from bigott.methods.triplets.limits import Limits
 from bigott.methods.triplets.studies import Study
-from bigott.planning.budget import within_budget
-from bigott.planning.resources import Resources
-from bigott.planning.strategies import job_of
 from bigott.plans.ragged import from_padded
 from bigott.problem.checks import make_problem
 from bigott.problem.posed import Problem
@@ -38,14 +36,14 @@ def plain_problem(tensors: Sequence[Tensor], **options: Any) -> Problem:
 @dataclass(frozen=True)
 class Repeats:
     studies: Sequence[Study]
-    resources: Resources
+    limits: Limits
     passes: Passes
     seed: int
 
     @cached_property
     def setting(self) -> Setting:
         problem = plain_problem([study.training for study in self.studies], seed=self.seed)
-        strategies = within_budget(lambda own: plan_transport(problem, own), self.resources, job_of(problem))
+        strategies = replanned(problem, self.limits.plain, self.limits.strategies)
         return Setting(problem, strategies, self.passes, Options(self.seed))
 
     def evidence(self, belief: Belief, weight: float, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -54,7 +54,7 @@ class StudyPair:
         return [Study.of(tensor, self.passes, self.limits.sampled, rng) for tensor in self.tensors]
 
     def repeats(self, studies: Sequence[Study]) -> Repeats:
-        return Repeats(studies, self.limits.plain, self.passes, inner_seed(self.seed, SOLVING))
+        return Repeats(studies, self.limits, self.passes, inner_seed(self.seed, SOLVING))
 
     def cache(self, study: Study, size: int) -> None:
         """An allowance holds only for shares that are made after it."""

@@ -4,11 +4,11 @@ import sys
 
 import numpy as np
 import pytest
-from bigott.solvers import checkpoints
+from doors import interrupted_after
 
 import bigott
 from bigott.datasets import distance_pair, graph_pair
-from bigott.methods.transport.method import Solver
+from bigott.engine import checkpoints
 
 CASES = {
     "dense": (*distance_pair(25, noise=0.5)[:2], {"restarts": 1}),
@@ -21,7 +21,7 @@ CASES = {
 DOOMED = """
 import itertools, os, signal, sys
 import bigott
-from bigott.solvers import checkpoints, driver
+from bigott.engine import checkpoints, loop
 from bigott.storage.folders import Folder
 
 source, target, checkpoint, fatal = sys.argv[1:]
@@ -34,7 +34,7 @@ def mortal(function):
         return function(*arguments)
     return call
 
-Folder.write, driver.Solver.step = mortal(Folder.write), mortal(driver.Solver.step)
+Folder.write, loop.Run.advance = mortal(Folder.write), mortal(loop.Run.advance)
 bigott.align(source, target, gradient="lowrank", rank=3, checkpoint=checkpoint, device="cpu")
 """
 
@@ -44,36 +44,23 @@ def assert_same(result, other):
     np.testing.assert_array_equal(result.plans["a"].to_dense(), other.plans["a"].to_dense())
 
 
-def interrupt_after(steps, patch):
-    step, count = Solver.step, iter(range(steps))
-
-    def interrupted(self, state):
-        if next(count, None) is None:
-            raise KeyboardInterrupt
-        return step(self, state)
-
-    patch.setattr(Solver, "step", interrupted)
-
-
 @pytest.mark.parametrize("case", CASES)
 def test_resuming_after_every_step_gives_the_unbroken_result(case, tmp_path):
     x, y, options = CASES[case]
     unbroken = bigott.align(x, y, "aa", **options)
     for _ in range(len(unbroken.records) + 10):
-        with pytest.MonkeyPatch.context() as patch:
-            interrupt_after(1, patch)
+        with interrupted_after(1):
             result = bigott.align(x, y, "aa", checkpoint=tmp_path / "state", **options)
         if result.status != "interrupted":
             break
     assert_same(result, unbroken)
 
 
-def test_a_checkpoint_moves_between_devices(tmp_path, device):
+def test_a_checkpoint_moves_between_devices(tmp_path, device, monkeypatch):
+    monkeypatch.setattr(checkpoints, "_OVERHEAD", 1e9)
     pair = distance_pair(30)
     for place in device, "cpu", device:
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(checkpoints, "_OVERHEAD", 10)
-            interrupt_after(2, patch)
+        with interrupted_after(2):
             result = bigott.align(*pair[:2], "aa", checkpoint=tmp_path / "state", device=place)
     assert len(result.records) == 5
     assert pair.accuracy(result.plans["a"].matching()) == 1
@@ -81,7 +68,7 @@ def test_a_checkpoint_moves_between_devices(tmp_path, device):
 
 def test_a_driver_killed_at_random_moments_resumes(stores, tmp_path):
     checkpoint, rng = tmp_path / "state", np.random.default_rng(0)
-    for fatal in rng.integers(15, 35, 3):
+    for fatal in rng.integers(8, 18, 3):
         process = subprocess.run([sys.executable, "-c", DOOMED, *stores[:2], checkpoint, str(fatal)], check=False)
         assert process.returncode == -signal.SIGKILL
     assert checkpoints.Checkpoint(checkpoint).budget
@@ -113,9 +100,33 @@ def test_another_store_is_never_taken_for_a_checkpoint(stores):
         bigott.align(*stores[:2], checkpoint=stores.source)
 
 
-def test_ctrl_c_keeps_the_plans_so_far(stores, monkeypatch):
-    interrupt_after(4, monkeypatch)
-    result = bigott.align(*stores[:2], gradient="lowrank", rank=3)
+def test_ctrl_c_keeps_the_plans_so_far(stores):
+    with interrupted_after(4):
+        result = bigott.align(*stores[:2], gradient="lowrank", rank=3)
     assert (result.status, len(result.records)) == ("interrupted", 3)
     assert stores.accuracy(result.plans["a"].matching()) > 0.2
     np.testing.assert_allclose(result.plans["a"].to_dense().sum(0), 1 / 120, rtol=1e-5)
+
+
+@pytest.mark.parametrize("seed", [None, np.random.default_rng(0)])
+def test_a_seed_that_was_drawn_is_kept(seed, tmp_path):
+    x, y, _ = CASES["dense"]
+    first, again = (bigott.align(x, y, "aa", seed=seed, checkpoint=tmp_path / "state") for _ in range(2))
+    assert_same(first, again)
+
+
+def test_a_run_that_reached_its_limit_goes_on(tmp_path):
+    x, y, _ = CASES["dense"]
+    with pytest.warns(bigott.ConvergenceWarning):
+        bigott.align(x, y, "aa", max_iterations=3, checkpoint=tmp_path / "state")
+    assert "resumed from" in str(bigott.explain(x, y, "aa", checkpoint=tmp_path / "state"))
+    with interrupted_after(None) as taken:
+        result = bigott.align(x, y, "aa", checkpoint=tmp_path / "state")
+    assert taken[0] == "explore"
+    assert_same(result, bigott.align(x, y, "aa"))
+
+
+def test_explain_writes_no_checkpoint(tmp_path):
+    x, y, _ = CASES["dense"]
+    assert "kept in" in str(bigott.explain(x, y, "aa", checkpoint=tmp_path / "state", restarts=2, seed=None))
+    assert not list(tmp_path.iterdir())
