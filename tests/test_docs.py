@@ -1,6 +1,7 @@
 """The manual's Python examples run as they stand, and its links lead somewhere."""
 
 import re
+import warnings
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import bigott
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+_SIGNS_OF_TROUBLE = bigott.ConvergenceWarning, bigott.EstimateWarning, RuntimeWarning
 
 
 def examples(page):
@@ -20,9 +22,13 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
     names = {}
-    for code in examples(page):
-        exec(compile(code, page.name, "exec"), names)
-    assert "__builtins__" in names
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for code in examples(page):
+            exec(compile(code, page.name, "exec"), names)
+    ours = [warning.category for warning in caught if warning.category in _SIGNS_OF_TROUBLE]
+    assert ours == [bigott.ConvergenceWarning] * "".join(examples(page)).count("max_iterations=")
+    assert {result.status for result in names.values() if isinstance(result, bigott.Result)} <= {"converged"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -10,6 +10,7 @@ from dask.utils import format_bytes
 
 from bigott.engine.method import Job
 from bigott.engine.runtime import Runtime
+from bigott.methods.transport.method import JUDGE_GIVEN
 from bigott.methods.transport.setting import Setting
 from bigott.objectives.footprint import plan_bytes
 from bigott.objectives.routes.base import routes
@@ -36,6 +37,8 @@ class Explanation:
         lead, options, checkpoint = setting.lead, setting.options, runtime.checkpoint
         with_gpu = lead.gpu or lead.resident is not None
         stages = {stage.name: stage.gpu and with_gpu for stage in job.schedule().stages}
+        if not options.given:
+            stages.pop(JUDGE_GIVEN, None)
         limits = {"restarts": options.restarts, "steps": options.max_iterations}
         notes = [(name, f"at most {limit:,}") for name, limit in limits.items() if limit is not None]
         if checkpoint:

@@ -11,7 +11,8 @@ from bigott.kernels import sinkhorn
 from bigott.kernels.placement import namespace, on_host, placed
 from bigott.objectives.operands import Operands
 from bigott.objectives.routes.sampled import gather
-from bigott.planning.strategies import Overrides
+from bigott.planning.overrides import Overrides
+from bigott.planning.strategies import choose_strategies
 from bigott.problem.checks import make_problem
 
 
@@ -20,10 +21,10 @@ def _passes(stores):
     entries = sum(tensor.chunk_sizes)
     time = seconds(lowrank_pass(tensor, cached_passes(tensor, on_gpu=2**40), 8))
     yield "rank-8 pass", f"{entries / time / 1e9:.2f} billion entries/s"
-    problem, runtime = make_problem([bigott.Term(tensor, stores.target)]), Runtime.of(None)
-    (strategy,) = runtime.strategies(problem, Overrides("sampled"), "gpu")
-    with runtime.passes([tensor]) as passes:
-        operands = Operands(problem.comparisons[0], strategy, passes)
+    problem, runtime = make_problem([bigott.Term(tensor, stores.target)]), Runtime()
+    (strategy,) = choose_strategies(problem, runtime.resources.with_gpus(), Overrides("sampled"))
+    with runtime.working_on([tensor]):
+        operands = Operands(problem.comparisons[0], strategy, runtime.passes)
         tuples = np.random.default_rng(0).integers(tensor.shape[0], size=(2, 2**16), dtype=np.int32)
         yield (
             "sampled route's pass",

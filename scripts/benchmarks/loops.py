@@ -10,6 +10,7 @@ from bigott.execution.threads import over_rows, serial_blas
 from bigott.kernels import panels, sinkhorn
 from bigott.losses.maps import Affine
 from bigott.objectives.operand import Operand, contract
+from bigott.objectives.strategy import Form
 
 F = np.float32
 
@@ -17,7 +18,7 @@ F = np.float32
 def lowrank_pass(tensor, passes, rank=16):
     """A function that runs one low-rank pass over a triplet tensor."""
     factor = np.random.default_rng(0).standard_normal((tensor.shape[0], rank), F)
-    return lambda: contract([(Operand(tensor, "streamed", passes), [Affine(0.0, 1.0)], [factor] * 3)], [0, 1])
+    return lambda: contract([(Operand(tensor, Form.STREAMED, passes), [Affine(0.0, 1.0)], [factor] * 3)], [0, 1])
 
 
 def cached_passes(tensor, workers=None, on_gpu=None):

@@ -1,10 +1,12 @@
 import io
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from doors import interrupted_after
 
 import bigott
 from bigott.cli import main
@@ -105,3 +107,67 @@ def test_help_loads_no_heavy_library():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "bigott" in loaded
     assert not {"numba", "dask", "zarr", "pandas", "scipy", "sklearn"} & set(loaded)
+
+
+@pytest.mark.parametrize("options", ["--checkpoint state", "--device cpu --no-progress", "--memory 50MB --progress"])
+def test_running_options_leave_triplet_studies_to_their_own_method(run, studies, options):
+    line = "a.csv b.csv --kind triplets"
+    assert "stages   embed" in run(f"explain {line} {options}").out
+    assert run(f"align {line} {options}").out == run(f"align {line}").out
+
+
+def test_explain_takes_the_options_of_align(run, studies):
+    line = "a.csv b.csv --kind triplets --axes aaa --seed 3 --restarts 2 --max-iterations 50 --checkpoint state"
+    assert "kept in" in run(f"explain {line}").out
+    run(f"align {line} --out run")
+    assert "resumed from" in run(f"explain {line}").out
+    assert "stage    ended" in run("info state").out
+    assert "in its options" in run(f"explain {line} --init run", status=1).err
+
+
+@pytest.fixture
+def groups(run):
+    """Two stores of distances within the same three groups of different sizes, and the first one's labels."""
+    points = np.repeat([0.0, 10.0, 30.0], [9, 6, 3]) + np.random.default_rng(0).normal(0, 0.3, 18)
+    labels = dict(zip([f"0{item}" for item in range(18)], np.repeat(["oak", "elm", "007"], [9, 6, 3]), strict=True))
+    frame = pd.DataFrame(abs(points[:, None] - points), list(labels), list(labels))
+    bigott.save(frame, "x")
+    bigott.save(frame.iloc[::-1, ::-1], "y")
+    pd.DataFrame({"Label": labels.values(), "Item": list(labels)}).to_csv("labels.csv", sep=";", index=False)
+    return labels
+
+
+def test_labels_are_carried_over(run, groups):
+    table = pd.read_csv(io.StringIO(run("adapt x y --axes aa --labels labels.csv --checkpoint state").out), dtype=str)
+    assert dict(zip(table["item"], table["label"], strict=True)) == groups
+    Path("twice.csv").write_text("item,label\n00,oak\n00,elm\n")
+    assert "'00' two labels" in run("adapt x y --axes aa --labels twice.csv", status=1).err
+    assert "never replaced" in run("adapt x y --labels labels.csv --out labels.csv --overwrite", status=1).err
+
+
+def test_a_barycenter_is_saved_and_its_plans_are_printed(run, groups):
+    table = pd.read_csv(io.StringIO(run("barycenter x y --axes aa --sizes 6 --out centre").out), dtype=str)
+    found = bigott.barycenter(["x", "y"], "aa", {"a": 6})
+    np.testing.assert_allclose(bigott.open("centre").to_dense(), found.tensor)
+    assert list(table.columns) == ["input", "plan", "source", "target", "weight"]
+    assert table["target"][table["input"] == "1"].astype(int).tolist() == found.plans[1]["a"].matching().tolist()
+    assert "one for each of the plans a, b" in run("barycenter x --axes ab --sizes 1,2,3", status=1).err
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "align x y --axes aa",
+        "cluster x -k 3",
+        "barycenter x y --axes aa --sizes 3",
+        "adapt x y --axes aa --labels labels.csv",
+    ],
+)
+def test_ctrl_c_prints_the_work_so_far_and_a_checkpoint_goes_on(run, groups, line):
+    with interrupted_after(2):
+        broken = run(f"{line} --checkpoint state", status=130)
+    whole = run(line).out
+    assert "interrupted" in broken.err
+    assert broken.out.count("\n") == whole.count("\n")
+    assert run(f"{line} --checkpoint state --device cpu --no-progress").out == whole
+    assert "never replaced" in run(f"{line} --checkpoint x", status=1).err

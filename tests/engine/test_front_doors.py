@@ -12,7 +12,7 @@ from doors import DOORS, interrupted_after, write_inputs
 from simulator import kernels
 
 import bigott
-from bigott.engine import checkpoints
+from bigott.engine import checkpoints, together
 from bigott.engine.runtime import RUNNING
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
@@ -47,6 +47,7 @@ def steps_of(door, folder, **running):
 def resumed(door, folder, request):
     """Broken off again and again, in each of its stages, and then called once more when it has ended."""
     request.getfixturevalue("monkeypatch").setattr(checkpoints, "_OVERHEAD", 1e9)
+    request.getfixturevalue("monkeypatch").setattr(together, "_SECONDS", 0)
     checkpoint, whole, taken = request.getfixturevalue("tmp_path") / "state", steps_of(door, folder), []
     for stop in sorted({whole.index(stage) + later for stage in whole for later in (0, 1)} - {0, len(whole)}):
         with interrupted_after(stop - len(taken)) as part:

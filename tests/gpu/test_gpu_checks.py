@@ -11,7 +11,7 @@ import test_cuda_kernels
 from simulator import arrays, kernels
 
 import bigott
-from bigott.datasets import distance_pair, graph_pair
+from bigott.datasets import distance_pair, graph_pair, triplet_studies
 from bigott.kernels.cuda import launch
 from bigott.kernels.placement import on_host
 from bigott.plans.dense import DensePlan
@@ -150,3 +150,22 @@ def test_too_little_device_memory_is_named_with_the_sizes(simulated, monkeypatch
     monkeypatch.setitem(sys.modules, "cupy", simulator.modules(free_bytes=20_000)["cupy"])
     with pytest.raises(bigott.BudgetError, match=r"GPU memory budget of 15\.62 kiB is too small for plans of 30 x 30"):
         bigott.align(x, y, "aa", device="gpu", plans="dense")
+
+
+def test_explain_names_the_stages_that_stay_on_the_host(simulated):
+    text = str(bigott.explain(*distance_pair(30)[:2], "aa", device="gpu"))
+    assert "host     finish, polish, judge: no GPU form" in text
+
+
+def test_a_gpu_does_not_change_how_plans_are_held(simulated):
+    graphs = graph_pair(5000)[:2]
+    on_cpu, on_gpu = (bigott.explain(*graphs, "aa", device=device) for device in ("cpu", "gpu"))
+    assert not on_cpu.strategies[0].dense_plans
+    assert not on_gpu.strategies[0].dense_plans
+    assert "the steps of sparse plans: no GPU form" in str(on_gpu)
+
+
+def test_the_plain_solve_within_a_triplet_alignment_uses_the_gpu(simulated):
+    pair = triplet_studies(40, shared=0.8, noise=0.5)
+    assert pair.accuracy(bigott.align_triplets(*pair[:2], device="gpu").plans["a"].matching()) == 1
+    assert "ascend" in kernels.LAUNCHES

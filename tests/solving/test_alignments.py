@@ -43,7 +43,7 @@ def test_answers_without_geometry():
 
 def test_large_graphs_take_sparse_plans_by_themselves():
     pair = graph_pair(6000)
-    assert "sparse" in str(bigott.explain(pair.source, pair.target, "aa", memory="100MB", device="cpu"))
+    assert "plan a   6,000 x 6,000, sparse\n" in str(bigott.explain(pair.source, pair.target, "aa", memory="10GB"))
     result = bigott.align(pair.source, pair.target, "aa", memory="100MB", device="cpu")
     assert pair.accuracy(result.plans["a"].matching()) > 0.99
 

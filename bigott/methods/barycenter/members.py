@@ -21,7 +21,7 @@ from bigott.methods.barycenter.search import SearchFit
 from bigott.methods.barycenter.starts import coordinates
 from bigott.objectives.conditioning import tamed_alike
 from bigott.objectives.operand import Operand
-from bigott.objectives.workload import LOOKUP
+from bigott.objectives.workload import LOOKUP, SCATTER
 from bigott.plans.given import make_polytope
 from bigott.plans.items import Items
 from bigott.plans.polytope import Polytope
@@ -107,7 +107,7 @@ class Inputs:
         if kept is not None and self.tame is self.members:
             return kept
         fit = MeanFit(self.members, logarithmic=self.loss.name == "kl")
-        if self.holding.step_time > HURRY / 4:
+        if self.holding.step_time * LOOKUP / SCATTER > HURRY / 2:  # At worst, an entry costs a look-up.
             return np.full(fit.volumes(plans).shape, np.nan)
         return fit.fitted(plans, fit.names[0]).tensor
 

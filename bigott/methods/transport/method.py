@@ -29,6 +29,7 @@ from bigott.plans.polytope import Polytope
 from bigott.plans.rounding import any_plan, rounded
 from bigott.solution import Solution
 
+JUDGE_GIVEN = "judge given"
 _UNSCORED = Score(math.nan, math.nan, math.nan)
 
 
@@ -53,7 +54,7 @@ class Transport(Job[Work, Solution]):
         if setting.polishes and self.problem.unbalanced:
             stages.append(Stage("loosen", finishing.loosen))
         stages.append(Stage("judge", partial(judging.judge, setting)))
-        given = Stage("judge given", partial(judging.judge_given, setting), self._all_given)
+        given = Stage(JUDGE_GIVEN, partial(judging.judge_given, setting), self._all_given)
         return Schedule([given], stages)
 
     def _all_given(self, state: State[Work]) -> bool:

@@ -87,7 +87,7 @@ class Setting:
 
     @cached_property
     def snaps(self) -> bool:
-        """Whether explored plans go to their nearest vertex. Given an exact gain on the host, the finish does better."""
+        """Whether explored plans go to their nearest vertex. An exact finish on the host gets there itself."""
         whole = all(polytope.share is None for polytope in self.problem.polytopes.values())
         left_to_finish = self.finishes and self.exact and whole and not self.lead.gpu
         return self.options.finish and not left_to_finish

@@ -12,16 +12,16 @@ from scipy.special import ndtr
 
 from bigott.engine.attempts import Offer
 from bigott.engine.method import HURRY, Job, Schedule, Stage, Subsolve
-from bigott.engine.state import Contender, State, Step, generator, inner_seed
-from bigott.execution.threads import over_rows
+from bigott.engine.state import Contender, State, Step
+from bigott.engine.together import Together
 from bigott.matching.assignment import assigned
 from bigott.matching.beliefs import Belief
 from bigott.matching.clouds import Cloud
-from bigott.methods.triplets.embedding import Embedder, Embedding
-from bigott.methods.triplets.refitting import Refitting
+from bigott.methods.triplets.embedding import Embedder, Embedding, fit_time
 from bigott.methods.triplets.report import guessed, plain_score, plan_of, points_of
 from bigott.methods.triplets.search import Search, fused_step, geometry_step, is_clear
 from bigott.methods.triplets.setting import REFITTING, StudyPair
+from bigott.methods.triplets.shaping import Refitting, Shaping
 from bigott.methods.triplets.swaps import swapped
 from bigott.methods.triplets.uncertainty import cloud_of
 from bigott.methods.triplets.verdict import SIGNIFICANT, Side, Verdict
@@ -44,7 +44,10 @@ class TripletAlignment(Job[Work, Solution]):
         self._pair, self.tensors, self._search = pair, pair.given, Search(pair)
 
     def schedule(self) -> Schedule:
-        before: list[Stage | Subsolve] = [Stage("embed", self._embed), Subsolve("refit", self._refitting, self._place)]
+        before = [
+            Subsolve("embed", self._shapings, lambda state, embeddings: Step(Work(tuple(embeddings)))),
+            Subsolve("refit", self._refitting, self._place),
+        ]
         after = [
             Stage("take in held-out answers", self._take_in, self._is_worth_taking_in),
             Stage("resettle", self._resettle, lambda state: state.work.belief is not None),
@@ -58,21 +61,19 @@ class TripletAlignment(Job[Work, Solution]):
     def enough(self, best: Contender) -> bool:
         return is_clear(best.found)
 
-    def _embedder(self, side: int) -> Embedder:
-        pair = self._pair
-        return Embedder(pair.studies[side], pair.limits.dimensions, generator(pair.seed, side))
-
-    def _embed(self, state: State[Work]) -> Step[Work]:
-        embedders = [self._embedder(side) for side in (0, 1)]
-        work = 50 * sum(embedder.study.sample.nnz for embedder in embedders)
-        parts = over_rows(lambda some: [embedder.on_sample() for embedder in embedders[some]], 2, work)
-        return Step(Work(tuple(embedding for part in parts for embedding in part)))
+    def _shapings(self, state: State[Work]) -> Together[Embedding]:
+        pair, most = self._pair, self._pair.limits.dimensions
+        sides = enumerate(pair.studies)
+        shapings = [
+            Shaping(study, Embedding.blank(study.items), most, None, (pair.seed, side)) for side, study in sides
+        ]
+        return Together(shapings, sum(map(fit_time, pair.studies)))
 
     def _refitting(self, state: State[Work]) -> Refitting:
         pair, side = self._pair, state.steps
         pair.cache(pair.studies[side], pair.limits.cache)
-        seed = inner_seed(pair.seed, REFITTING, side)
-        return Refitting(pair.studies[side], state.work.embeddings[side], pair.limits.dimensions, pair.passes, seed)
+        start, key = state.work.embeddings[side], (pair.seed, REFITTING, side)
+        return Refitting(pair.studies[side], start, pair.limits.dimensions, pair.passes, key)
 
     def _place(self, state: State[Work], embedding: Embedding) -> Step[Work]:
         pair, side, embeddings = self._pair, state.steps, list(state.work.embeddings)
@@ -88,10 +89,8 @@ class TripletAlignment(Job[Work, Solution]):
     def _take_in(self, state: State[Work]) -> Step[Work]:
         self._search.release()
         pair, clouds = self._pair, []
-        for side, (study, embedding) in enumerate(zip(pair.studies, state.work.embeddings, strict=True)):
-            clouds.append(
-                cloud_of(study.holding(0), self._embedder(side).on_whole(embedding, pair.passes), pair.passes)
-            )
+        for study, embedding in zip(pair.studies, state.work.embeddings, strict=True):
+            clouds.append(cloud_of(study.holding(0), Embedder(study, pair.passes).on_whole(embedding), pair.passes))
         return Step(replace(state.work, belief=replace(_best(state).belief, given=(clouds[0], clouds[1]))))
 
     def _resettle(self, state: State[Any]) -> Step[Work]:

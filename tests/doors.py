@@ -10,6 +10,7 @@ import pytest
 import bigott
 from bigott.datasets import distance_pair, triplet_answers, triplet_studies
 from bigott.engine.loop import Run
+from bigott.methods.triplets.shaping import Shaping
 from bigott.storage.tensors import save_tensor
 from bigott.tensors.convert import as_tensor
 
@@ -86,6 +87,8 @@ def interrupted_after(steps):
     after, count, taken = Run._after, itertools.count(), []
 
     def breaking(self, state, step):
+        if type(self.method) is Shaping:  # The steps of two of these, side by side, count as one.
+            return after(self, state, step)
         if next(count) == steps:
             raise KeyboardInterrupt
         taken.append(state.stage)
