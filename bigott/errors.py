@@ -44,6 +44,20 @@ class ConvergenceWarning(UserWarning):
 
 
 @contextmanager
+def plain_interrupts() -> Iterator[None]:
+    """Ctrl-C during a kernel that returns arrays comes out of Numba as the cause of a `SystemError`. Unwrap it."""
+    try:
+        yield
+    except SystemError as error:
+        cause: BaseException | None = error
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if isinstance(cause, KeyboardInterrupt):
+            raise cause from None
+        raise
+
+
+@contextmanager
 def failing_as(kind: type[BigottError], action: str, url: str) -> Iterator[None]:
     """Turn what a library raises about a path or a URL into "Cannot <action> <url>: <why>"."""
     try:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from bigott.cli import adapt, align, barycenter, cluster, demo, ingest, inspect
-from bigott.errors import BigottError
+from bigott.errors import BigottError, plain_interrupts
 from bigott.redaction import redacted
 
 INTERRUPTED = 130
@@ -41,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Printed CSV has the bytes of a written file, whatever the system's encoding and line end.
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors, newline="\n")
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), plain_interrupts():
             warnings.showwarning = _show_warning
             namespace.run(namespace)
         sys.stdout.flush()

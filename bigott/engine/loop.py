@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from bigott.engine.method import Method, Stage, Subsolve
 from bigott.engine.state import ENDED, NOT_BEGUN, State, Step
+from bigott.errors import plain_interrupts
 
 W = TypeVar("W")
 R = TypeVar("R")
@@ -18,11 +19,12 @@ Callback = Callable[[State[Any]], None]
 def solve(run: Run[W, R], state: State[W], callbacks: Sequence[Callback] = ()) -> R:
     """The only place that catches Ctrl-C. A method that needs another has a `Subsolve`, and never calls this."""
     try:
-        while not run.ended(state):
-            state = run.advance(state)
-            for notify in callbacks:
-                notify(state)
-        return run.method.result(state)
+        with plain_interrupts():
+            while not run.ended(state):
+                state = run.advance(state)
+                for notify in callbacks:
+                    notify(state)
+            return run.method.result(state)
     except KeyboardInterrupt:
         pass  # Leaving the handler frees what the broken step held.
     return run.salvage(state)

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -67,3 +68,13 @@ def test_the_simplex_heeds_its_flag(unwanted):
     arcs = np.arange(4) * 3, np.empty(0, np.int32), np.eye(3).ravel()
     _solve(*arcs, True, np.zeros(6), *basis, np.ones(3, bool), 0.0, np.array([unwanted], np.uint8))
     assert basis.pairs(3)[2].sum() == (0 if unwanted else 3)
+
+
+@pytest.mark.parametrize("cause", [KeyboardInterrupt(), OSError()])
+def test_ctrl_c_within_a_kernel_counts_as_any_other(cause, monkeypatch):
+    def as_numba_does(*arguments):
+        raise SystemError("returned a result with an exception set") from cause
+
+    monkeypatch.setattr("bigott.kernels.sinkhorn._weigh", as_numba_does)
+    with pytest.raises(SystemError) if isinstance(cause, OSError) else nullcontext():
+        assert bigott.align(*distance_pair(30)[:2], "aa").status == "interrupted"
