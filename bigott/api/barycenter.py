@@ -16,7 +16,7 @@ from bigott.engine.state import inner_seed
 from bigott.errors import ConvergenceWarning, ProblemError
 from bigott.losses.fitted import Function
 from bigott.methods.barycenter.aligning import plan_alignment
-from bigott.methods.barycenter.footprint import Holding, barycenter_shape, hold, job_of
+from bigott.methods.barycenter.footprint import Layout, barycenter_shape, job_of, lay_out
 from bigott.methods.barycenter.members import Inputs, polytope_to, shared_loss
 from bigott.methods.barycenter.method import BarycenterSearch, realigns
 from bigott.planning.resources import Resources
@@ -97,13 +97,13 @@ def barycenter(
     restarts, rounds = checked_count(restarts, "restarts", 0), checked_count(max_iterations, "max_iterations", 1)
     given, axes = _inputs(tensors, axes, runtime.resources.budget)
     sizes, proportions = _sizes(sizes, axes), by_plan(proportions, "proportions", plan_names(axes))
-    holding = _planned(runtime, given, axes, sizes, loss, proportions, aligning=init is not None or realigns(given))
+    layout = _planned(runtime, given, axes, sizes, loss, proportions, aligning=init is not None or realigns(given))
     start = None if init is None else _checked_init(init, given[0], axes, sizes, runtime.resources.budget)
     if flat := len(axes) == 1:
         given, axes = [as_column(tensor) for tensor in given], axes + FEATURES
     polytopes, seed = _polytopes(given, axes, sizes, weights, proportions, runtime.seed), runtime.seed
     shares = _shares(shares, len(given))
-    inputs = Inputs.of(given, axes, polytopes, holding, runtime.passes, seed=seed, shares=shares, loss=loss)
+    inputs = Inputs.of(given, axes, polytopes, layout, runtime.passes, seed=seed, shares=shares, loss=loss)
     centre = runtime.solve(BarycenterSearch(inputs, start, restarts, rounds))
     if centre.status == "max_iterations":
         message = "The barycenter was still improving. To go on, pass its tensor as `init`."
@@ -140,16 +140,16 @@ def _planned(
     loss: str | Function,
     proportions: Mapping[str, Any],
     aligning: bool,
-) -> Holding:
+) -> Layout:
     shared_loss(loss, tensors)  # A loss that does not suit the inputs is named before any lack of memory.
     free = any(isinstance(own, str) for own in proportions.values())
 
-    def fit(resources: Resources) -> Holding:
-        holding = hold(tensors, axes, sizes, resources)
-        alignments = (plan_alignment(tensor, axes, sizes, loss, free, holding.between_steps) for tensor in tensors)
-        return holding._replace(alignments=list(alignments)) if aligning else holding
+    def fit(resources: Resources) -> Layout:
+        layout = lay_out(tensors, axes, sizes, resources)
+        alignments = (plan_alignment(tensor, axes, sizes, loss, free, layout.between_steps) for tensor in tensors)
+        return layout._replace(alignments=list(alignments)) if aligning else layout
 
-    return runtime.plan(fit, job_of(tensors, axes, sizes), lambda holding: holding.step_time)
+    return runtime.plan(fit, job_of(tensors, axes, sizes), lambda layout: layout.step_time)
 
 
 def _polytopes(

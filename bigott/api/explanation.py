@@ -30,9 +30,11 @@ class Explanation:
     stages: dict[str, bool]
     """The stages that may run, and whether each does on a GPU."""
     notes: Sequence[tuple[str, str]]
+    reserved: int
+    """Bytes for the stages other than the transport solve."""
 
     @classmethod
-    def of(cls, job: Job[Any, Any], setting: Setting, runtime: Runtime) -> Explanation:
+    def of(cls, job: Job[Any, Any], setting: Setting, runtime: Runtime, reserved: int = 0) -> Explanation:
         """`setting` is that of the job's transport solve."""
         lead, options, checkpoint = setting.lead, setting.options, runtime.checkpoint
         with_gpu = lead.gpu or lead.resident is not None
@@ -44,7 +46,7 @@ class Explanation:
         if checkpoint:
             checkpoint.check(job)
             notes.append(("state", f"{'resumed from' if checkpoint.begun else 'kept in'} {shown(checkpoint.path)}"))
-        return cls(setting.problem, setting.strategies, runtime.resources, stages, notes)
+        return cls(setting.problem, setting.strategies, runtime.resources, stages, notes, reserved)
 
     @property
     def route(self) -> str:
@@ -55,24 +57,21 @@ class Explanation:
     def memory(self) -> int:
         """The most bytes that the solve expects to hold on the host."""
         dense = self.strategies[0].dense_plans and not self.strategies[0].gpu
-        return plan_bytes(self.problem, dense) + sum(each.memory for each in self.strategies)
+        return self.reserved + plan_bytes(self.problem, dense) + sum(each.memory for each in self.strategies)
 
     @property
     def gpu_memory(self) -> int:
         """The same on a GPU, which is 0 if it uses none."""
-        return plan_bytes(self.problem, True) * self.strategies[0].gpu + sum(
-            each.gpu_memory for each in self.strategies
-        )
+        plans = plan_bytes(self.problem, True) if self.strategies[0].gpu else 0
+        return plans + sum(each.gpu_memory for each in self.strategies)
 
     def _rows(self) -> Iterator[tuple[str, str]]:
         for term, strategy in zip(self.problem.comparisons, self.strategies, strict=False):
             yield from self._term_rows(term, strategy)
         layout = "dense, then sparse" if self.strategies[0].dense_plans else "sparse"
         for name, polytope in self.problem.polytopes.items():
-            yield (
-                f"plan {name}",
-                "{:,} x {:,}, {}".format(*polytope.shape, "fixed" if name in self.problem.fixed else layout),
-            )
+            rows, columns = polytope.shape
+            yield f"plan {name}", f"{rows:,} x {columns:,}, {'fixed' if name in self.problem.fixed else layout}"
         yield "stages", ", ".join(self.stages)
         yield from self.notes
         where = "tasks on the cluster" if self.resources.remote else "threads"
@@ -95,10 +94,8 @@ class Explanation:
         cached = f", with up to {format_bytes(strategy.cache)} of each side cached" if strategy.cache else ""
         yield "data", strategy.form.value + cached
         yield "route", routes()[strategy.soft].described(strategy.size)
-        yield (
-            "finish",
-            routes()[strategy.sharp].title if strategy.sharp else "none: the plans go to their nearest vertex",
-        )
+        finish = routes()[strategy.sharp].title if strategy.sharp else "none: the plans go to their nearest vertex"
+        yield "finish", finish
         yield "work", f"about {strategy.step_time:.2g} core-seconds a step, by a nominal cost model"
         if self.resources.remote and strategy.traffic:
             yield "traffic", f"about {format_bytes(strategy.traffic)} a step"

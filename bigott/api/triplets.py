@@ -62,9 +62,9 @@ def explain_triplets(source: Any, target: Any, *, seed: int | None = 0, **runnin
     runtime = Runtime(_stores(source, target), seed, **running)
     pair = _pair(source, target, runtime)
     first, second = at_most_present(pair.given)
-    strategies = pair.planned([first, second]).strategies
-    setting = Setting(outline([Term(first, second, "aaa")]), strategies, runtime.passes, Options())
-    return Explanation.of(TripletAlignment(pair), setting, runtime)
+    limits = pair.planned([first, second])
+    setting = Setting(outline([Term(first, second, "aaa")]), limits.strategies, runtime.passes, Options())
+    return Explanation.of(TripletAlignment(pair), setting, runtime, runtime.resources.budget - limits.plain.budget)
 
 
 def _stores(*sides: Any) -> list[Any]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bigott.engine.runtime import RUNNING, Runtime
 from bigott.errors import ConvergenceWarning, ProblemError
-from bigott.methods.barycenter.footprint import hold, job_of
+from bigott.methods.barycenter.footprint import job_of, lay_out
 from bigott.methods.barycenter.members import FREE, Inputs, polytope_to
 from bigott.problem.checks import checked_count
 from bigott.tensors.base import Tensor
@@ -29,13 +29,13 @@ def runtime_of(estimator: Any, *inputs: Any) -> Runtime:
 
 def to_cluster(runtime: Runtime, tensor: Tensor, axes: str, sizes: dict[str, int], reserved: int = 0) -> Inputs:
     """The tensor as the one input of a barycenter whose proportions are free."""
-    holding = runtime.plan(
-        lambda resources: hold([tensor], axes, sizes, resources, reserved),
+    layout = runtime.plan(
+        lambda resources: lay_out([tensor], axes, sizes, resources, reserved),
         job_of([tensor], axes, sizes),
-        lambda holding: holding.step_time,
+        lambda layout: layout.step_time,
     )
     polytopes = {name: polytope_to(tensor, axes, name, size, FREE) for name, size in sizes.items()}
-    return Inputs.of([tensor], axes, [polytopes], holding, runtime.passes, seed=runtime.seed)
+    return Inputs.of([tensor], axes, [polytopes], layout, runtime.passes, seed=runtime.seed)
 
 
 def checked_clusters(count: Any, length: int, items: str) -> int:

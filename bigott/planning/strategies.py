@@ -19,7 +19,7 @@ _DENSE_PLAN_CELLS = 2**24
 """Past this, a dense plan is kept only where a sparse one would do worse."""
 
 
-class _Layout(NamedTuple):
+class _PlanLayout(NamedTuple):
     dense: bool
     gpu: bool = False
 
@@ -41,8 +41,8 @@ def job_of(problem: Problem) -> str:
     return "plans of " + " and ".join("{:,} x {:,}".format(*own.shape) for own in problem.polytopes.values())
 
 
-def _layouts(problem: Problem, resources: Resources, overrides: Overrides) -> list[_Layout]:
-    dense, sparse = _Layout(dense=True, gpu=resources.gpu > 0), _Layout(dense=False)
+def _layouts(problem: Problem, resources: Resources, overrides: Overrides) -> list[_PlanLayout]:
+    dense, sparse = _PlanLayout(dense=True, gpu=resources.gpu > 0), _PlanLayout(dense=False)
     if overrides.plans != "auto":
         return [dense if overrides.plans == "dense" else sparse]
     cells = max([0, *(math.prod(problem.polytopes[name].shape) for name in problem.free)])
@@ -63,7 +63,7 @@ def _leading(problem: Problem) -> list[Comparison]:
     return [term for term in problem.comparisons if not term.linear] or problem.comparisons
 
 
-def _fit(problem: Problem, resources: Resources, overrides: Overrides, layout: _Layout) -> list[Strategy]:
+def _fit(problem: Problem, resources: Resources, overrides: Overrides, layout: _PlanLayout) -> list[Strategy]:
     host, gpu, workers_gpu = Budget.all_of(resources)
     host.take(plan_bytes(problem, layout.dense and not layout.gpu), "dense plans" if layout.dense else "sparse plans")
     if layout.gpu:

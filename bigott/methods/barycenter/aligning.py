@@ -8,7 +8,7 @@ import numpy as np
 
 from bigott.losses.fitted import Function
 from bigott.methods.barycenter.fits import Member
-from bigott.methods.barycenter.footprint import Holding, barycenter_shape
+from bigott.methods.barycenter.footprint import Layout, barycenter_shape
 from bigott.methods.transport.method import Transport
 from bigott.methods.transport.posing import plan_transport, replanned
 from bigott.methods.transport.setting import Options, Setting
@@ -35,7 +35,7 @@ def plan_alignment(
 
 
 def alignment(
-    member: Member, tensor: np.ndarray, loss: str | Function, holding: Holding, number: int, seed: int
+    member: Member, tensor: np.ndarray, loss: str | Function, layout: Layout, number: int, seed: int
 ) -> Transport:
     """`member` is the input with this number."""
     data, polytopes = member.operand.tensor, member.polytopes
@@ -46,7 +46,7 @@ def alignment(
         unbalanced={name: own.stiffness and own.stiffness[::-1] for name, own in polytopes.items()},
         seed=seed,
     )
-    strategies = replanned(problem, holding.between_steps, holding.alignments[number])
+    strategies = replanned(problem, layout.between_steps, layout.alignments[number])
     return Transport(Setting(problem, strategies, member.operand.passes, Options(seed)))
 
 

@@ -23,9 +23,11 @@ _KEPT_PLAN_BYTES, _WORKING_PLAN_BYTES = 20, 80
 """For each cell of a plan: itself and the best so far; its logits, its gain, a trial, and their copies."""
 _CELL_BYTES = 500
 """For each cell of the barycenter: the values being tried, and their losses."""
+_KEPT_SHARE = 0.75
+"""Of what is spare, the share that inputs may stay in. The rest is for solves within this one."""
 
 
-class Holding(NamedTuple):
+class Layout(NamedTuple):
     forms: list[Form]
     cache: int
     """How many bytes of each streamed input stay in memory."""
@@ -49,30 +51,39 @@ def job_of(tensors: Sequence[Tensor], axes: str, sizes: Mapping[str, int]) -> st
     return f"a barycenter of shape {barycenter_shape(tensors[0], axes, sizes)} and an input of shape {tensors[0].shape}"
 
 
-def hold(
+def lay_out(
     tensors: Sequence[Tensor], axes: str, sizes: Mapping[str, int], resources: Resources, reserved: int = 0
-) -> Holding:
+) -> Layout:
     """Inputs that are arrays, or mostly filled, are held as arrays if those fit. The others are read in chunks."""
-    (host, gpu, workers_gpu), shape = Budget.all_of(resources), barycenter_shape(tensors[0], axes, sizes)
+    host, gpu, workers_gpu = Budget.all_of(resources)
+    shape = barycenter_shape(tensors[0], axes, sizes)
     cells = sum(tensor.shape[axes.index(name)] * size for tensor in tensors for name, size in sizes.items())
     host.take(_CELL_BYTES * math.prod(shape) + (_KEPT_PLAN_BYTES + _WORKING_PLAN_BYTES) * cells, "plans")
     host.take(reserved, "method's own arrays")
     options = [(_array_bytes(tensor, resources), _streamed_bytes(tensor, shape, resources)) for tensor in tensors]
     host.take(sum(map(min, options)), "inputs")
-    spare, forms, idle = host.left // len(tensors), [], _WORKING_PLAN_BYTES * cells + host.left // 4
-    for as_array, streamed in options:
-        forms.append(Form.ARRAYS if as_array <= streamed + spare * 3 // 4 else Form.STREAMED)
-        if forms[-1] is Form.STREAMED:
-            idle += int(streamed)
-            workers_gpu.take(streamed * bool(resources.workers_gpu), "chunks in use")
-        else:
-            gpu.take(as_array * bool(resources.gpu), "inputs")
-    resident = workers_gpu.left // (2 * len(tensors)) if resources.workers_gpu else None
-    time = SCATTER * sum(
-        own.size / 4 if form is Form.ARRAYS else own.nnz for own, form in zip(tensors, forms, strict=True)
+    cache = int(_KEPT_SHARE * host.left) // len(tensors)
+    forms = [Form.ARRAYS if as_array <= streamed + cache else Form.STREAMED for as_array, streamed in options]
+    arrays = sum(own for (own, _), form in zip(options, forms, strict=True) if form is Form.ARRAYS)
+    chunks = sum(own for (_, own), form in zip(options, forms, strict=True) if form is Form.STREAMED)
+    if resources.gpu:
+        gpu.take(arrays, "inputs")
+    if resources.workers_gpu:
+        workers_gpu.take(chunks, "chunks in use")
+    idle = int(_WORKING_PLAN_BYTES * cells + chunks + (1 - _KEPT_SHARE) * host.left)
+    return Layout(
+        forms=forms,
+        cache=cache,
+        resident=workers_gpu.left // (2 * len(tensors)) if resources.workers_gpu else None,
+        gpu=resources.gpu > 0,
+        step_time=sum(map(_pass_time, tensors, forms)),
+        between_steps=replace(resources, budget=idle, cards=(gpu.left // 2, workers_gpu.left // 2), given=False),
     )
-    left = replace(resources, budget=idle, cards=(gpu.left // 2, workers_gpu.left // 2), given=False)
-    return Holding(forms, spare * 3 // 4, resident, resources.gpu > 0, time, left)
+
+
+def _pass_time(tensor: Tensor, form: Form) -> float:
+    """A cell of an array goes through a matrix product, in about a quarter of the time of an entry."""
+    return SCATTER * (tensor.size / 4 if form is Form.ARRAYS else tensor.nnz)
 
 
 def _array_bytes(tensor: Tensor, resources: Resources) -> float:

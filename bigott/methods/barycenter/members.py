@@ -16,7 +16,7 @@ from bigott.errors import DataError, ProblemError
 from bigott.execution.passes import Passes
 from bigott.losses.fitted import Function, Loss
 from bigott.methods.barycenter.fits import MeanFit, Member, Plans
-from bigott.methods.barycenter.footprint import Holding
+from bigott.methods.barycenter.footprint import Layout
 from bigott.methods.barycenter.search import SearchFit
 from bigott.methods.barycenter.starts import coordinates
 from bigott.objectives.conditioning import tamed_alike
@@ -48,8 +48,8 @@ def polytope_to(
 
 
 class Inputs:
-    def __init__(self, members: list[Member], holding: Holding, loss: str | Function, seed: int) -> None:
-        self.members, self.holding, self.seed = members, holding, seed
+    def __init__(self, members: list[Member], layout: Layout, loss: str | Function, seed: int) -> None:
+        self.members, self.layout, self.seed = members, layout, seed
         self.tensors = [member.operand.given for member in members]
         self.loss = shared_loss(loss, self.tensors)
         self._points: dict[int, dict[str, np.ndarray]] = {}
@@ -60,7 +60,7 @@ class Inputs:
         tensors: Sequence[Tensor],
         axes: str,
         polytopes: Sequence[Mapping[str, Polytope]],
-        holding: Holding,
+        layout: Layout,
         passes: Passes,
         *,
         seed: int,
@@ -70,10 +70,10 @@ class Inputs:
         if empty := [tensor.shape for tensor in tensors if not tensor.nnz]:
             raise DataError(f"An input is empty: it has shape {empty[0]} and no entry other than 0.")
         members = []
-        for tensor, form, own, share in zip(tensors, holding.forms, polytopes, shares, strict=True):
-            passes.allow(tensor, holding.cache, holding.resident)
-            members.append(Member(Operand(tensor, form, passes, holding.gpu), axes, dict(own), share))
-        return cls(members, holding, loss, seed)
+        for tensor, form, own, share in zip(tensors, layout.forms, polytopes, shares, strict=True):
+            passes.allow(tensor, layout.cache, layout.resident)
+            members.append(Member(Operand(tensor, form, passes, layout.gpu), axes, dict(own), share))
+        return cls(members, layout, loss, seed)
 
     @cached_property
     def tame(self) -> list[Member]:
@@ -84,7 +84,7 @@ class Inputs:
             return self.members
         for member, operand, tensor in zip(self.members, operands, tensors, strict=True):
             operand.passes.hand_over(operand.given, tensor)
-            tamed.append(replace(member, operand=Operand(tensor, operand.form, operand.passes, self.holding.gpu)))
+            tamed.append(replace(member, operand=Operand(tensor, operand.form, operand.passes, self.layout.gpu)))
         return tamed
 
     @cached_property
@@ -107,7 +107,7 @@ class Inputs:
         if kept is not None and self.tame is self.members:
             return kept
         fit = MeanFit(self.members, logarithmic=self.loss.name == "kl")
-        if self.holding.step_time * LOOKUP / SCATTER > HURRY / 2:  # At worst, an entry costs a look-up.
+        if self.layout.step_time * LOOKUP / SCATTER > HURRY / 2:  # At worst, an entry costs a look-up.
             return np.full(fit.volumes(plans).shape, np.nan)
         return fit.fitted(plans, fit.names[0]).tensor
 

@@ -73,7 +73,7 @@ class BarycenterSearch(Job[Work, Centre]):
         return Schedule([], each_attempt, after)
 
     def offer(self, state: State[Work]) -> Offer:
-        return Offer(1, _MOST_STARTS, self._inputs.holding.step_time, self._restarts)
+        return Offer(1, _MOST_STARTS, self._inputs.layout.step_time, self._restarts)
 
     @cached_property
     def _fit(self) -> Fit:
@@ -94,7 +94,7 @@ class BarycenterSearch(Job[Work, Centre]):
 
     def _alignment(self, members: Sequence[Member], tensor: Any, state: State[Work]) -> Transport:
         inputs, seed = self._inputs, inner_seed(self._inputs.seed, state.attempt, state.steps, 0)
-        return alignment(members[state.steps], tensor, inputs.loss.function, inputs.holding, state.steps, seed)
+        return alignment(members[state.steps], tensor, inputs.loss.function, inputs.layout, state.steps, seed)
 
     def _adopt(self, state: State[Work], solution: Solution) -> Step[Work]:
         aligned = (*state.work.aligned, plans_from(self._inputs.members[state.steps], solution))

@@ -12,7 +12,7 @@ from bigott.engine.method import Schedule, Stage
 from bigott.engine.state import Contender, State, Step, generator
 from bigott.methods.barycenter.descent import Descent, Optimum
 from bigott.methods.barycenter.fits import Fitted
-from bigott.methods.barycenter.footprint import hold, job_of
+from bigott.methods.barycenter.footprint import job_of, lay_out
 from bigott.methods.barycenter.members import Inputs
 from bigott.methods.barycenter.starts import seed_distances
 from bigott.methods.clustering.blocks import Blocks, best_merged
@@ -57,7 +57,7 @@ class BlockSearch(CoClusteringJob[Work]):
         return Schedule(each_attempt=stages)
 
     def offer(self, state: State[Work]) -> Offer:
-        return Offer(1, _MOST_STARTS, self.inputs.holding.step_time)
+        return Offer(1, _MOST_STARTS, self.inputs.layout.step_time)
 
     def _start(self, state: State[Work]) -> Step[Work]:
         return Step(self._seeded(state.work.sizes, state.attempt))
@@ -80,7 +80,7 @@ class BlockSearch(CoClusteringJob[Work]):
         if sizes == work.sizes:
             return Step(Work(sizes), contender=Contender(descent.optimum, blocks.criterion))
         tensors, axes = self.tensors, self._member.axes
-        within_budget(lambda own: hold(tensors, axes, sizes, own), self._resources, job_of(tensors, axes, sizes))
+        within_budget(lambda own: lay_out(tensors, axes, sizes, own), self._resources, job_of(tensors, axes, sizes))
         return Step(self._seeded(sizes, state.attempt), done=False)
 
     def _roomier(self, sizes: dict[str, int], means: np.ndarray) -> dict[str, int]:

@@ -37,11 +37,12 @@ class Limits(NamedTuple):
     strategies: list[Strategy]
     """How that is laid out for the whole studies."""
     movable: float
+    """The nominal seconds of its step that a GPU could take over."""
 
     @classmethod
     def of(cls, tensors: Sequence[Tensor], numbered: int, resources: Resources) -> Limits:
         """`numbered` also counts the items that are in no answer."""
-        items, (host, _, _) = sum(tensor.shape[0] for tensor in tensors), Budget.all_of(resources)
+        items, host = sum(tensor.shape[0] for tensor in tensors), Budget.all_of(resources)[0]
         taken = {size: items * _item_bytes(size) + (numbered - items) * _number_bytes(size) for size in _DIMENSIONS}
         dimensions = next((size for size in _DIMENSIONS if taken[size] <= resources.budget // 8), WIDTH)
         host.take(taken[dimensions] + numbered * resources.workers, "embeddings")
@@ -66,12 +67,9 @@ class Limits(NamedTuple):
 def job_of(tensors: Sequence[Tensor]) -> str:
     """How a refusal names it."""
     first, second = (tensor.shape[0] for tensor in tensors)
-    hint = (
-        ""
-        if first + second <= 3 * sum(own.nnz for own in tensors)
-        else " (integers are positions, unless in a DataFrame)"
-    )
-    return f"studies of {first:,} and {second:,} items{hint}"
+    job = f"studies of {first:,} and {second:,} items"
+    mostly_absent = first + second > 3 * sum(tensor.nnz for tensor in tensors)
+    return f"{job} (integers are positions, unless in a DataFrame)" if mostly_absent else job
 
 
 def at_most_present(tensors: Sequence[Tensor]) -> list[Tensor]:
