@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,6 +70,12 @@ class Loss:
     def about(self, near: Sequence[float]) -> Loss:
         """The same loss with another origin, for tensors that are held with their zeros."""
         return Loss(self.function, *self._values, near)
+
+    def with_products(self, products: list[tuple[ValueMap, ValueMap]]) -> Loss:
+        """The same loss, except that routes take these products for its gain."""
+        other = copy(self)
+        other.products = products
+        return other
 
     @property
     def function(self) -> str | Function:

@@ -41,12 +41,15 @@ class Affine:
 
 @dataclass(frozen=True, eq=False)
 class Lookup:
-    """A function of a few sorted values, as a table."""
+    """A function as a table: the result at the first of some sorted values that is not below the argument."""
 
     values: np.ndarray
     results: np.ndarray
     parity: int = 0
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        known, results = (np.asarray(table, like=values) for table in (self.values, self.results))
-        return results[np.searchsorted(known, values.astype(known.dtype, copy=False))]
+        return np.asarray(self.results, like=values)[self.positions(values)]
+
+    def positions(self, values: np.ndarray) -> np.ndarray:
+        known = np.asarray(self.values, like=values)
+        return np.searchsorted(known, values.astype(known.dtype, copy=False))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from scipy.sparse import csr_array
 
 from bigott.kernels.lanes import padded
+from bigott.losses.expansion import MOST_PRODUCTS
 from bigott.problem.posed import Comparison, PairCosts, Problem
 from bigott.tensors.base import Tensor
 
@@ -20,6 +21,8 @@ SPARSE_COST_BYTES = 80
 """For each entry of a sparse matrix of costs: itself, its gain, and the arc that it becomes."""
 JOINED_BLOCKS = 2
 """The objective's join needs no fibers, so this many of a route's blocks take the room of one."""
+EXPANDED_BLOCKS = 2
+"""An expansion's products about double the room of an entry, so a block is split into this many."""
 
 
 def plan_bytes(problem: Problem, dense: bool) -> int:
@@ -54,6 +57,8 @@ class Footprint:
     workers: int
     threads: int | None = None
     """How many of the workers share one process, if not all."""
+    expanded: bool = False
+    """Whether an expansion stands in for the loss."""
 
     @property
     def filled(self) -> bool:
@@ -61,16 +66,27 @@ class Footprint:
 
     @property
     def products(self) -> int:
-        return len(self.term.loss.products or ())
+        return MOST_PRODUCTS if self.expanded else len(self.term.loss.products or ())
 
     def arrays(self) -> int:
         """Both tensors as arrays, their mapped copies, and working copies."""
         return (self.term.source.size + self.term.target.size) * (24 + 4 * self.products)
 
+    @property
+    def _free_axes(self) -> int:
+        return max(1, sum(map(self.term.axes.count, self.term.free)))
+
+    def expanded_arrays(self) -> int:
+        """What an expansion's mapped copies add to the arrays."""
+        return 4 * MOST_PRODUCTS * (self.term.source.size + self.term.target.size)
+
+    def expanded_entries(self) -> int:
+        return 12 * MOST_PRODUCTS * self._free_axes * (self.term.source.nnz + self.term.target.nnz)
+
     def _entry(self) -> int:
         """One entry in memory, with its fibers along every axis that has a plan to find, and working copies."""
-        order, axes = len(self.term.axes), max(1, sum(map(self.term.axes.count, self.term.free)))
-        return 8 * order + 48 + (40 + 8 * order + 12 * self.products) * axes
+        order = len(self.term.axes)
+        return 8 * order + 48 + (40 + 8 * order + 12 * self.products) * self._free_axes
 
     def entries(self) -> int:
         return self._entry() * (self.term.source.nnz + self.term.target.nnz)

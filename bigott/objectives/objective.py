@@ -16,6 +16,7 @@ from bigott.objectives.conditioning import recentred, tamed, tamed_costs
 from bigott.objectives.gain import Gain
 from bigott.objectives.operands import Operands
 from bigott.objectives.prices import RATE, Prices
+from bigott.objectives.routes.base import routes
 from bigott.objectives.strategy import Strategy
 from bigott.objectives.summands import ClassSummand, CostSummand, Plans, Summand, TensorSummand
 from bigott.objectives.value import Value
@@ -111,6 +112,11 @@ class Objective:
     def lead(self) -> Strategy:
         return leading_strategy(self.problem, self.strategies)
 
+    @cached_property
+    def sharp_is_exact(self) -> bool:
+        """Whether the finish goes by the losses themselves."""
+        return all(routes()[strategy.sharp].exact for strategy in self.strategies if strategy.sharp)
+
     @property
     def never_negative(self) -> bool:
         return all(summand.never_negative for summand in self.summands)
@@ -169,7 +175,7 @@ class Objective:
     def slope(
         self, plans: Plans, name: str, rng: np.random.Generator, *, sharp: bool = False, guide: bool = False
     ) -> Slope:
-        """`sharp` asks for the exact route of the finish. A `guide` is the gain of the terms that guide, alone."""
+        """`sharp` asks for the route of the finish. A `guide` is the gain of the terms that guide, alone."""
         weighted = list(zip(self.weights, self.summands, strict=True))
         used = [(weight, summand) for weight, summand in weighted if name in summand.degrees]
         used = [(weight, summand) for weight, summand in used if summand.guides or not guide] or used

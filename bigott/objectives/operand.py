@@ -13,12 +13,13 @@ from bigott.execution.shares import Share
 from bigott.execution.threads import matmul
 from bigott.kernels.contraction import contraction
 from bigott.kernels.placement import like, on_host, placed
-from bigott.losses.maps import ValueMap
+from bigott.losses.maps import Lookup, ValueMap
 from bigott.objectives.fibers import Fibers, along, other_axes
 from bigott.objectives.strategy import Form
 from bigott.tensors.base import Tensor
 from bigott.tensors.chunk import Chunk, concatenate
 from bigott.tensors.memory import SparseTensor
+from bigott.tensors.taming import sample_of, sample_of_entries
 
 Sums = dict[int, np.ndarray]
 
@@ -46,6 +47,18 @@ class Operand:
         if function not in self._mapped:
             self._mapped[function] = placed(function(self.array).astype(np.float32, copy=False), self._gpu)
         return self._mapped[function]
+
+    def look_up(self, tables: Sequence[Lookup]) -> None:
+        """Have `mapped` ready for tables on the same values, with one search for all."""
+        positions = tables[0].positions(self.array)
+        self._mapped.update({table: placed(table.results[positions], self._gpu) for table in tables})
+
+    def sample(self) -> np.ndarray:
+        """Some of the values that routes meet, with the extremes."""
+        if self.form is Form.ARRAYS:
+            return sample_of(self.array)
+        values = sample_of_entries(self.tensor)
+        return np.append(values, -values) if self.tensor.antisymmetric else values
 
     def entries(self) -> Chunk:
         """All entries, implied ones included."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -12,10 +13,15 @@ import numpy as np
 
 from bigott.execution.passes import Passes
 from bigott.execution.threads import check_stop
+from bigott.losses.expansion import expand
 from bigott.losses.maps import ValueMap
 from bigott.objectives.fibers import unfold
+from bigott.objectives.footprint import EXPANDED_BLOCKS, Footprint
 from bigott.objectives.operand import Operand, Sums, contract
 from bigott.objectives.strategy import Form, Strategy
+from bigott.objectives.workload import Workload
+from bigott.plans.base import Plan
+from bigott.plans.sparse import SparsePlan
 from bigott.problem.posed import Comparison
 from bigott.tensors.base import Tensor
 from bigott.tensors.chunk import Chunk, concatenate
@@ -36,6 +42,34 @@ class Operands:
         self._counts: dict[tuple[str, bool], dict[int, int]] = {}
         for side in self.sides:
             passes.allow(side.tensor, strategy.cache, strategy.resident)
+
+    def workload(self, plans: Mapping[str, Plan]) -> Workload:
+        """One worker's, on these very plans."""
+        entries = {name: plan.matrix.nnz for name, plan in plans.items() if isinstance(plan, SparsePlan)}
+        return Workload(Footprint(self.term, 1), self.strategy.form, self.strategy.block, self.strategy.spare, entries)
+
+    def taken_as(self, term: Comparison, strategy: Strategy) -> Operands:
+        """The same tensors, and the forms made of them, under another loss or another route."""
+        other = copy(self)
+        other.term, other.strategy = term, strategy
+        return other
+
+    @property
+    def expanded(self) -> Operands | None:
+        """The same with a short list of products for the loss, or None if it turns out that none fits the values."""
+        return self._expanded if self.term.expandable else self
+
+    @cached_property
+    def _expanded(self) -> Operands | None:
+        expansion = expand(self.term.loss, [side.sample() for side in self.sides])
+        if expansion is None:
+            return None
+        if self.strategy.form is Form.ARRAYS:
+            for side, tables in zip(self.sides, expansion, strict=True):
+                side.look_up(tables)
+        loss = self.term.loss.with_products(list(zip(*expansion, strict=True)))
+        strategy = replace(self.strategy, block=self.strategy.block // EXPANDED_BLOCKS)
+        return self.taken_as(replace(self.term, loss=loss), strategy)
 
     def contract(
         self, maps: Sequence[Sequence[ValueMap]], factors: Sequence[Sequence[np.ndarray]], axes: Sequence[int]

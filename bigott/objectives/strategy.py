@@ -29,7 +29,7 @@ class Strategy:
     size: int = 0
     """Its rank, or its number of samples."""
     sharp: str | None = "dense"
-    """The exact route for the finish, or None if there is no finish."""
+    """The route for the finish, or None if there is no finish. Unless it is exact, a polish follows."""
     block: int = 0
     """How many entries of each side meet at a time when they are streamed."""
     cache: int = 0

@@ -12,7 +12,7 @@ import numpy as np
 from bigott.execution.threads import over_rows
 from bigott.losses.fitted import Loss
 from bigott.objectives.fibers import BATCH
-from bigott.objectives.footprint import JOINED_BLOCKS, Footprint
+from bigott.objectives.footprint import JOINED_BLOCKS
 from bigott.objectives.gain import Gain
 from bigott.objectives.join import StreamedJoin, joined_gain
 from bigott.objectives.operands import Operands
@@ -105,9 +105,7 @@ class TermValue:
 
     def __call__(self, plans: Mapping[str, Plan], rng: np.random.Generator, seconds: float) -> Value:
         """An exact value may take so many nominal `seconds`."""
-        entries = {name: plan.matrix.nnz for name, plan in plans.items() if isinstance(plan, SparsePlan)}
-        strategy = self.operands.strategy
-        times = _times(Workload(Footprint(self.term, 1), strategy.form, strategy.block, strategy.spare, entries))
+        times = _times(self.operands.workload(plans))
         method = min(times, key=times.__getitem__, default=None)
         if method is None or times[method] > seconds:
             value, error = self._estimate(plans, rng)

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from bigott.objectives.footprint import Footprint
+from bigott.objectives.footprint import EXPANDED_BLOCKS, Footprint
 from bigott.objectives.strategy import Form, Strategy
 from bigott.problem.posed import FEATURES, Comparison
 from bigott.tensors.base import Tensor
@@ -18,6 +18,8 @@ from bigott.tensors.base import Tensor
 # Seconds for one: multiply-add in a matrix product, multiply-add in a sparse product, look-up of a tuple,
 # scattered addition, absolute difference, loss evaluated by NumPy, entry read from a store, and cell of a mirror step.
 MATMUL, PANEL, LOOKUP, SCATTER, ABSOLUTE, NUMPY, READ, MIRROR = 3e-11, 1.5e-10, 5e-8, 5e-9, 6e-11, 1e-8, 5e-9, 5e-9
+FINISH_SECONDS = 20.0
+"""A step of the finish is worth this long, however quick the steps before it were."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,20 @@ class Workload:
     @property
     def products(self) -> int:
         return self.footprint.products
+
+    @property
+    def expanded(self) -> Workload | None:
+        """The same with a short list of products for the loss, or None if there can be none."""
+        if not self.term.expandable:
+            return self if self.products else None
+        return replace(self, footprint=replace(self.footprint, expanded=True), block=self.block // EXPANDED_BLOCKS)
+
+    @property
+    def expansion_bytes(self) -> int:
+        """What that list adds to the tensors in memory."""
+        if self.streamed or not self.term.expandable:
+            return 0
+        return self.footprint.expanded_arrays() if self.form is Form.ARRAYS else self.footprint.expanded_entries()
 
     @property
     def streamed(self) -> bool:

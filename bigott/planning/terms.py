@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +12,7 @@ from typing import NamedTuple
 from bigott.objectives.footprint import Footprint
 from bigott.objectives.routes.base import Route, routes
 from bigott.objectives.strategy import Form, Strategy, candidates_carried
-from bigott.objectives.workload import Workload
+from bigott.objectives.workload import FINISH_SECONDS, Workload
 from bigott.planning.budget import Budget, ShortfallError
 from bigott.planning.overrides import Overrides
 from bigott.planning.resources import Resources
@@ -26,8 +27,8 @@ _WORTH_APPROXIMATING = 3
 """How many times as quick as an exact route an approximate one has to be."""
 _WORTH_APPROXIMATING_GRAPHS = 200
 """The same for graphs, which approximations serve badly, and for linear terms, which need their gain only once."""
-_FINISH_SECONDS, _FINISH_STEPS = 20.0, 10
-"""After an approximate route, there is no finish if a step of it would take more than both."""
+_FINISH_STEPS = 10
+"""After an approximate route, a step of the finish may take as long as this many, or `FINISH_SECONDS`."""
 
 
 class _Quote(NamedTuple):
@@ -113,24 +114,30 @@ class TermPlanner:
         size = self.overrides.size or route.size(load)
         return _Quote(route, size, route.time(load, size))
 
-    def _quickest(self, load: Workload, exact: bool) -> _Quote:
-        quotes = (self._quote(route, load) for route in routes().values() if route.exact == exact)
+    def _quickest(self, load: Workload, among: Callable[[Route], bool]) -> _Quote:
+        quotes = (self._quote(route, load) for route in routes().values() if among(route))
         return min(quotes, key=lambda quote: (quote.time == math.inf, quote.route.last_resort, quote.time))
+
+    def _closest(self, load: Workload) -> _Quote:
+        exact, close = self._quickest(load, lambda route: route.exact), self._quickest(load, lambda route: route.close)
+        return exact if exact.time <= max(_NO_TIME, close.time) else close
 
     def _soft(self, load: Workload) -> _Quote:
         if self.overrides.route:
             return self._quote(self.overrides.route, load)
-        exact, approximate = self._quickest(load, exact=True), self._quickest(load, exact=False)
+        close, approximate = self._closest(load), self._quickest(load, lambda route: not (route.exact or route.close))
         graph = not self._footprint.filled and max([1, *map(self.term.axes.count, self.term.free)]) <= 2
         factor = _WORTH_APPROXIMATING_GRAPHS if graph or self.term.linear else _WORTH_APPROXIMATING
-        return exact if exact.time <= max(_NO_TIME, factor * approximate.time) else approximate
+        return close if close.time <= max(_NO_TIME, factor * approximate.time) else approximate
 
     def _sharp(self, load: Workload, soft: _Quote) -> Route | None:
         if self.overrides.route:
             return soft.route if soft.route.exact else None
-        exact = self._quickest(load, exact=True)
-        affordable = soft.route.exact or exact.time <= max(_FINISH_SECONDS, _FINISH_STEPS * soft.time)
-        return exact.route if affordable else None
+        # The polish has to follow a close route. On entries, the exact one takes less than the two together.
+        polished = load.form is Form.ARRAYS and not soft.route.exact
+        sharp = self._closest(load) if polished else self._quickest(load, lambda route: route.exact)
+        affordable = soft.route.exact or sharp.time <= max(FINISH_SECONDS, _FINISH_STEPS * soft.time)
+        return sharp.route if affordable else None
 
     def _with_gpu(self, strategy: Strategy, load: Workload, gpu: Budget) -> Strategy:
         """Chunks stay on the GPU as far as they fit beside the routes' own work."""

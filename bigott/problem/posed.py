@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
+from bigott.losses.expansion import MOST_PRODUCTS
 from bigott.losses.fitted import Function, Loss
 from bigott.plans.base import Plan
 from bigott.plans.polytope import Polytope
@@ -49,6 +50,12 @@ class Comparison:
     @property
     def linear(self) -> bool:
         return sum(map(self.axes.count, self.free)) <= 1
+
+    @property
+    def expandable(self) -> bool:
+        """Whether an expansion can shorten the loss. A linear term's gain is needed only once, so it stays exact."""
+        short = self.loss.products is not None and len(self.loss.products) <= MOST_PRODUCTS
+        return not short and not self.linear
 
     @cached_property
     def blank(self) -> bool:

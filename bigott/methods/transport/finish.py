@@ -27,7 +27,9 @@ _EXACT_NOISE = 1e-13
 
 
 def resolved(objective: Objective, value: float) -> bool:
-    """Whether float32 gains can tell apart the plans whose objective is about this."""
+    """Whether the gains of the finish can tell apart the plans whose objective is about this."""
+    if not objective.sharp_is_exact:
+        return False
     return value - objective.floor > _BLURRED * max(objective.size, abs(objective.floor))
 
 
@@ -168,7 +170,7 @@ class ExactFinisher(Finisher):
         if self.objective.never_negative and not value:
             return _Prospect(value, 0.0, Vertex(lambda: plans[name], 0.0, 0.0))
         gain = None
-        if not (lead.filled and lead.dense_plans):
+        if not (lead.filled and lead.dense_plans and self.objective.sharp_is_exact):
             gain = self._guide.slope(plans, name, np.random.default_rng(0), sharp=True).gain
         vertex = cheapest_vertex(polytope, plans[name], costs, gain)
         return _Prospect(value, vertex.gap, vertex)

@@ -8,6 +8,7 @@ from functools import cache
 
 import numpy as np
 
+from bigott.errors import ProblemError
 from bigott.objectives.gain import Gain
 from bigott.objectives.operands import Operands
 from bigott.objectives.workload import Workload
@@ -21,6 +22,8 @@ class Route(ABC):
     """What users give as `gradient`."""
     title: str
     exact = False
+    close = False
+    """Whether it errs so little that it takes an exact route's place wherever it is quicker."""
     last_resort = False
     """Whether any other approximate route that can be used comes first, however slow."""
     option: str | None = None
@@ -36,6 +39,14 @@ class Route(ABC):
     def check(self, term: Comparison) -> None:
         """Raise a `ProblemError` if no memory would let the route take this term."""
         return
+
+    def check_products(self, term: Comparison) -> None:
+        """The check of a route that takes the loss as a sum of products."""
+        if term.loss.products is None and not term.expandable:
+            raise ProblemError(
+                f"On a linear term, gradient={self.name!r} needs the square or KL loss, or tensors with few distinct "
+                "values. Leave `gradient` out, or use 'sampled'."
+            )
 
     def size(self, load: Workload) -> int:
         """The rank, or the number of samples, that it takes if none is given."""

@@ -7,12 +7,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bigott.errors import ProblemError
 from bigott.objectives.fibers import unfold
 from bigott.objectives.footprint import contraction_bytes, fiber_count
 from bigott.objectives.gain import Gain
 from bigott.objectives.operands import Operands
 from bigott.objectives.routes.base import Route
+from bigott.objectives.routes.sampled import sampled_instead
 from bigott.objectives.strategy import Form
 from bigott.objectives.workload import MATMUL, PANEL, Workload
 from bigott.plans.base import Plan
@@ -27,6 +27,8 @@ class LowRankRoute(Route):
     name, title, option = "lowrank", "low rank", "rank"
 
     def gain(self, operands: Operands, plans: Mapping[str, Plan], name: str, rng: np.random.Generator) -> Gain:
+        if operands.expanded is None:
+            return sampled_instead(operands, plans, name, rng)
         term = operands.term
         # A plan with one axis is not a factor of its own gain.
         alone = name if term.axes.count(name) == 1 else None
@@ -36,14 +38,10 @@ class LowRankRoute(Route):
             # A sharp plan has no leading directions of its own. Those of the data are then the ones that count.
             guided = operands.strategy.filled and 1 < rank < min(plans[letter].shape)
             factored[letter] = plans[letter].factor(rank, rng, operands.leading(letter) if guided else None)
-        return factored_gain(operands, factored, name)
+        return factored_gain(operands.expanded, factored, name)
 
     def check(self, term: Comparison) -> None:
-        if term.loss.products is None:
-            raise ProblemError(
-                "The low-rank route needs the square or KL loss, or tensors with few distinct values. "
-                "Use gradient='sampled'."
-            )
+        self.check_products(term)
 
     def size(self, load: Workload) -> int:
         rank = min(_HIGHEST_RANK, max(2, round(_FEATURES ** (1 / (len(load.term.axes) - 1)))))
@@ -52,14 +50,16 @@ class LowRankRoute(Route):
         return rank
 
     def time(self, load: Workload, size: int) -> float:
-        if not load.products:
+        if load.expanded is None or (load.term.expandable and self.memory(load, size) > load.spare):
             return math.inf
+        load = load.expanded
         factoring = 4 * size * MATMUL * sum(load.cells(axis) for axis, _ in load.axes)
         contracting = load.products * sum(_axis_time(load, size, axis, others) for axis, others in load.axes)
         return factoring + contracting + len(load.term.free) * load.reading
 
     def memory(self, load: Workload, size: int) -> int:
-        return _sums_bytes(load, size) * (load.footprint.workers + 2)
+        copies = load.expansion_bytes if load.form is Form.ARRAYS else 0
+        return copies + _sums_bytes(load, size) * (load.footprint.workers + 2)
 
     gpu_memory = memory
 
@@ -96,4 +96,4 @@ def _axis_time(load: Workload, rank: int, axis: int, others: list[int]) -> float
 
 def _sums_bytes(load: Workload, rank: int) -> int:
     widths = ([min(rank, length) for length in side.shape] for side in load.term.sides)
-    return load.products * sum(map(contraction_bytes, load.term.sides, widths))
+    return (load.expanded or load).products * sum(map(contraction_bytes, load.term.sides, widths))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -76,6 +77,13 @@ class SampledRoute(Route):
 
     def described(self, size: int) -> str:
         return f"{self.title} ({size:,} samples)"
+
+
+def sampled_instead(operands: Operands, plans: Mapping[str, Plan], name: str, rng: np.random.Generator) -> Gain:
+    """For a route that finds no expansion to fit the values, which planning cannot know without reading them."""
+    route = SampledRoute()
+    strategy = replace(operands.strategy, size=route.size(operands.workload(plans)))
+    return route.gain(operands.taken_as(operands.term, strategy), plans, name, rng)
 
 
 def _sample_time(load: Workload, axis: int) -> float:
