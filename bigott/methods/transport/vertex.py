@@ -21,7 +21,6 @@ from bigott.plans.ragged import entries_at, from_padded, row_numbers, with_value
 from bigott.plans.rounding import cheapest_plan
 from bigott.plans.shortlisted import best_choice
 from bigott.plans.sparse import SparsePlan
-from bigott.plans.ties import tie_generator
 from bigott.plans.transport import WHOLE, Scope
 
 F = np.float32
@@ -30,8 +29,6 @@ _WIDTH = 12
 _ROUNDS = 2
 """Shortlists for one step of a problem that is not linear, whose next gradient will differ anyway."""
 _ROUNDING = 2e-7
-_INERTIA = 1e-5
-"""A share of the range of gains that a plan's own pairs get on top, so that ties leave the plan as it is."""
 
 
 class Vertex(NamedTuple):
@@ -50,9 +47,6 @@ def best_vertex(polytope: Polytope, plan: Plan, gain: Gain, basis: Basis | None,
         return _on_candidates(polytope, plan, gain, basis)
     matrix = gain.to_dense()
     gained, own = Gain(gain.shape, matrix).inner(plan), _own(plan)
-    # Left to rounding, ties would favour items that have the same place on both sides.
-    bonus = own.data / own.data.max() if isinstance(plan, SparsePlan) else tie_generator(polytope.seed).random(own.nnz)
-    matrix[_pairs(own)] += _INERTIA * np.ptp(matrix) * bonus
     costs = ExactCosts(gain.shape, (ArrayTable(matrix, -1.0),))
     return _priced(polytope, plan, costs, Scope(_pairs(own), rounds=_ROUNDS))._replace(gained=gained)
 
@@ -126,7 +120,7 @@ def _on_candidates(polytope: Polytope, plan: Plan, gain: Gain, basis: Basis | No
     gained = float((best.listed + row_gains[rows] + column_gains[listed.indices]) @ mass)
     span = float(max(abs(best.evidence).max(), abs(best.listed).max(initial=0))) or 1.0
     # A pair that is not listed gains at least the row's floor, which is what the root stands for.
-    own_gains = best.listed - best.floor[rows] + (_INERTIA * span / mass.max(initial=1e-30)) * mass
+    own_gains = best.listed - best.floor[rows]
     arcs = from_padded(best.columns, best.evidence - best.floor[:, None], best.columns >= 0, m)
     arcs = arcs + with_values(listed, np.where(listed.data > 0, own_gains, 0))
     if polytope.known is not None:
