@@ -107,7 +107,7 @@ def _by_structure(operands: Operands) -> dict[str, Signatures]:
         for side, (moments,) in enumerate(operands.contract([[function] for function in squared], factors, axes)):
             for axis in axes:
                 features[side][axis] += _neighbourhood(moments[axis])
-    hit = _typical_gain(operands, typical)
+    hit = float(np.sqrt(typical[0] * typical[1]))
     described = {}
     for name in term.free:
         counts = operands.distinct_axes(name)
@@ -123,14 +123,6 @@ def _by_structure(operands: Operands) -> dict[str, Signatures]:
 def _varied(operands: Operands) -> bool:
     """Whether the non-zero values differ. If not, their sum says no more than their energy."""
     return all(np.count_nonzero(side.possible_values()) > 1 for side in operands.term.sides)
-
-
-def _typical_gain(operands: Operands, typical: list[float]) -> float:
-    loss = operands.term.loss
-    if loss.name == "square":
-        return float(np.sqrt(typical[0] * typical[1]))
-    # The largest gain is 1, and most losses gain in proportion to the values.
-    return float(np.sqrt(min(typical)))
 
 
 def _neighbourhood(moments: np.ndarray) -> list[np.ndarray]:
