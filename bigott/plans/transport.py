@@ -19,16 +19,15 @@ from scipy.sparse import csr_array
 from bigott.kernels.simplex import CLOSED, Basis, maximise
 from bigott.plans.exact import ExactCosts, Pairs
 from bigott.plans.ragged import entries_at, from_rows
+from bigott.plans.tall import Solved, TallStart, is_tall
 from bigott.plans.ties import Entries, paired_around, tie_generator, tie_orders
 
-WHOLE = 2**19
-"""Plans with up to this many cells need no shortlist."""
+_WHOLE = 2**19
+"""Plans with up to this many cells need no shortlist. The optimum is the same, and near this size so is the time."""
 _NARROW = 32
 """Nor do those with this few columns, whose rows take no more room than a shortlist."""
 _CHEAPEST, _RANDOM = 12, 8
 """A row's shortlist. While prices are far off, all rows want the same columns, and random pairs set that right."""
-_TALL = 50
-"""With this many rows to a column, most rows have a clear favourite."""
 _GROWTH = 2.0**10
 _MOST_PENALTY = 1e280
 """Costs beyond this are as good as infinite, since sums of them would be."""
@@ -78,6 +77,15 @@ def cheapest_flow(
     return (columns[real], rows[real], mass[real]) if wide else (rows[real], columns[real], mass[real])
 
 
+def guessed_prices(columns: np.ndarray, earned: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The columns' prices, from what each pair of a plan earns.
+
+    So few pairs leave the prices open. If the plan is about right, a pair's two items share its gain about equally.
+    """
+    halves = np.bincount(columns, earned, len(weights)) / 2
+    return np.divide(halves, weights, out=np.zeros(len(weights)), where=weights > 0)
+
+
 def _among_zeros(entries: csr_array, p: np.ndarray, q: np.ndarray, seed: int) -> tuple[Entries, bool]:
     """A flow for sparse costs, which is optimal if the mass that takes no reward finds pairs that cost nothing."""
     basis = maximise(-entries.minimum(0), Basis.empty(p, q), q, tie_orders(seed, entries.shape))
@@ -94,7 +102,7 @@ class _Search:
         self, costs: ExactCosts, p: np.ndarray, q: np.ndarray, moved: float | None, seed: int, scope: Scope
     ) -> None:
         self.n, self.m = costs.shape
-        self.whole = scope.among is None and (self.n * self.m <= WHOLE or self.m <= _NARROW)
+        self.whole = scope.among is None and (self.n * self.m <= _WHOLE or self.m <= _NARROW)
         self.costs = costs.written_out() if (self.whole or scope.hold) and not costs.quick else costs
         self.p, self.q = p, q if moved is None else np.append(q, max(p.sum() - moved, 0.0))
         self.moved, self.seed, self.scope = moved, seed, scope
@@ -107,9 +115,8 @@ class _Search:
         return tie_generator(self.seed)
 
     def run(self) -> _Search:
-        if self.scope.among is None and np.count_nonzero(self.p) > _TALL * max(self.m, _TALL):
-            with suppress(InfeasibleError):
-                self._start_from_closest_calls()
+        if self.scope.among is None and is_tall(np.count_nonzero(self.p), self.m):
+            self._start_tall()
         elif self.scope.start is not None:
             self._start_from(self.scope.start)
         for done in itertools.count(1):
@@ -174,70 +181,21 @@ class _Search:
         self._pivot(self._on_pairs([pairs]))
         if self.whole or self.moved is not None or self.scope.among is not None:
             return
-        # Few pairs leave the prices open. If the plan is about right, a pair's two items bear its cost about equally.
         rows, columns, mass = self.basis.pairs(self.n)
-        costs = np.bincount(columns, mass * self.costs.at(rows, columns), self.m)
-        prices = np.divide(-costs / 2, self.q, out=np.full(self.m, CLOSED), where=self.q > 0)
-        self._pivot(self._gains(np.concatenate([np.zeros(self.n), prices])))
+        prices = guessed_prices(columns, -mass * self.costs.at(rows, columns), self.q)
+        self._pivot(self._gains(np.concatenate([np.zeros(self.n), np.where(self.q > 0, prices, CLOSED)])))
 
-    def _start_from_closest_calls(self) -> None:
-        """Near the optimum of a tall problem, each pivot takes a sweep over all rows, so most are kept out of it.
+    def _start_tall(self) -> None:
+        start = TallStart(self.costs, self.p, self.q, self._among, self._rng)
+        with suppress(InfeasibleError):
+            for solved in start.bases(self.orders[0]):
+                self.basis, self.penalty = solved
 
-        A sample of the rows gives rough prices. Rows with a clear favourite at those take it, and share out the rest.
-        """
-        rows = self.orders[0][self.p[self.orders[0]] > 0]
-        sample = rows[: len(rows) // 4]
-        part = self._among(sample, self.p[sample] * (self.p.sum() / self.p[sample].sum()), self.q)
-        (favourites, leads), clear = self._favourites(part), rows
-        # A sample misjudges each column's mass by about the root of its number of rows.
-        count = min(int(4 * math.sqrt(len(rows) * self.m)), len(rows) // 4)
-        while True:
-            clear = self._fitting(clear[np.argsort(leads[clear], kind="stable")][count:], favourites)
-            if len(clear) < len(rows) // 4:
-                return
-            doubtful, chosen = np.setdiff1d(rows, clear, assume_unique=True), favourites[clear]
-            part = self._among(doubtful, self.p[doubtful], self.q - np.bincount(chosen, self.p[clear], len(self.q)))
-            self._adopt(part, doubtful, clear, chosen)
-            favourites, leads = self._favourites(part)
-            if not leads[clear[favourites[clear] != chosen]].any():
-                return
-            clear = clear[favourites[clear] == chosen]
-
-    def _fitting(self, rows: np.ndarray, favourites: np.ndarray) -> np.ndarray:
-        """For each column, the last of the rows that favour it, as far as they leave it some room."""
-        rows = rows[::-1][np.argsort(favourites[rows[::-1]], kind="stable")]
-        wanted = np.bincount(favourites[rows], self.p[rows], len(self.q))
-        filled = np.cumsum(self.p[rows]) - (np.cumsum(wanted) - wanted)[favourites[rows]]
-        return rows[filled + self.p[rows] / 2 < self.q[favourites[rows]]]
-
-    def _among(self, rows: np.ndarray, p: np.ndarray, q: np.ndarray) -> _Search:
+    def _among(self, rows: np.ndarray, p: np.ndarray, q: np.ndarray) -> Solved:
         moved = None if self.moved is None else p.sum() - q[-1]
         q = q * (p.sum() / q.sum()) if moved is None else q[: self.m]  # Sums over many rows are not quite exact.
-        return _Search(self.costs.of_rows(rows), p, q, moved, self.seed, Scope()).run()
-
-    def _favourites(self, part: _Search) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's cheapest column at the prices of a search among some rows, and by how much it leads the next."""
-        prices = part.basis.dual[part.n : -1]
-        real = prices[: self.m], np.zeros(self.m)
-        best = self.costs.cheapest(np.zeros(self.n), real, 2, self._rng)
-        totals = self.costs.at(np.arange(self.n).repeat(2), best.clip(0).ravel()).reshape(-1, 2) + prices[best]
-        totals = np.column_stack([np.where(best >= 0, totals, np.inf), np.full(self.n, np.inf)])
-        if self.moved is not None:
-            totals[:, 2] = prices[-1]
-        first, ranked = totals.argmin(1), np.sort(totals)
-        if np.isinf(ranked[self.p > 0, 0]).any():
-            raise InfeasibleError
-        favourites = np.where(first == 2, self.m, best[np.arange(self.n), first.clip(max=1)].clip(0))
-        return favourites, ranked[:, 1] - np.where(self.p > 0, ranked[:, 0], 0.0)
-
-    def _adopt(self, part: _Search, rows: np.ndarray, others: np.ndarray, favourites: np.ndarray) -> None:
-        """Take over the basis of a search among some rows, with the others hanging from their favourites."""
-        nodes = np.concatenate([rows, np.arange(self.n, len(self.basis.parent))])
-        self.basis.parent[nodes], self.basis.parent[others] = nodes[part.basis.parent], self.n + favourites
-        for own, found in zip(self.basis[1:], part.basis[1:], strict=True):
-            own[nodes] = found
-        self.basis.flow[others] = self.p[others]
-        self.penalty = part.penalty
+        search = _Search(self.costs.of_rows(rows), p, q, moved, self.seed, Scope()).run()
+        return Solved(search.basis, search.penalty)
 
 
 def _typical(gains: np.ndarray | csr_array) -> float:

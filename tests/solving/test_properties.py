@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 import bigott
 from bigott import Cost, Term
 from bigott.datasets import distance_pair, graph_pair
-from bigott.plans import transport
+from bigott.plans import tall, transport
 
 SHAPES = [(1, 7), (30, 30), (45, 20), (3, 400), (2600, 4), (120, 120)]
 
@@ -19,7 +19,7 @@ SHAPES = [(1, 7), (30, 30), (45, 20), (3, 400), (2600, 4), (120, 120)]
 def search(request, monkeypatch):
     """Small problems take the way of large ones too."""
     if request.param == "shortlists":
-        monkeypatch.setattr(transport, "WHOLE", 0)
+        monkeypatch.setattr(transport, "_WHOLE", 0)
         monkeypatch.setattr(transport, "_NARROW", 0)
 
 
@@ -94,7 +94,7 @@ def by_linprog(costs, p, q, allowed, mass):
 @pytest.mark.parametrize("seed", range(40))
 def test_constrained_problems_are_solved_or_refused_as_by_linprog(seed, monkeypatch):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(transport, "_TALL", rng.choice([2, 50]))
+    monkeypatch.setattr(tall, "_TALL", rng.choice([2, 50]))
     (n, m), mass = rng.integers(2, 30, 2), rng.choice([None, 0.4, 0.9])
     p, q = rng.dirichlet(np.ones(n)), rng.dirichlet(np.ones(m))
     x, y = (scipy.sparse.random_array((length, 12), density=0.15, rng=rng) for length in (n, m))

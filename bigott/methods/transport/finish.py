@@ -16,8 +16,12 @@ from bigott.plans.base import Plan
 from bigott.plans.polytope import Polytope
 from bigott.plans.rounding import cheapest_plan
 from bigott.plans.sparse import SparsePlan
-from bigott.plans.transport import WHOLE, Scope
+from bigott.plans.transport import Scope
 
+_FINEST, _COARSEST = 1e-5, 1e-3
+"""A step that lowers the objective by less than a share between these is not worth another."""
+_CHEAP_CELLS = 2**16
+"""Beyond plans of this size, the share grows with what a step costs."""
 _NOISE = 3e-7
 """Gains are float32, so values differ by about this share of the objective's size for no reason."""
 _BLURRED = 1e-3
@@ -46,9 +50,8 @@ class Finisher(ABC):
     def __init__(self, objective: Objective) -> None:
         self.objective, self.problem = objective, objective.problem
         self._last: tuple[str, list[Plan], _Prospect] | None = None
-        small = all(math.prod(self.problem.polytopes[name].shape) <= WHOLE for name in self.problem.free)
-        self._tolerance = 1e-5 if small else 1e-3
-        """A step that lowers the objective by less than this share is not worth another."""
+        cells = max(math.prod(self.problem.polytopes[name].shape) for name in self.problem.free)
+        self._tolerance = float(np.clip(_FINEST * cells / _CHEAP_CELLS, _FINEST, _COARSEST))
 
     @abstractmethod
     def _fresh_prospect(self, plans: Mapping[str, Plan], name: str, basis: Basis | None) -> _Prospect: ...

@@ -21,7 +21,7 @@ from bigott.plans.ragged import entries_at, from_padded, row_numbers, with_value
 from bigott.plans.rounding import cheapest_plan
 from bigott.plans.shortlisted import best_choice
 from bigott.plans.sparse import SparsePlan
-from bigott.plans.transport import WHOLE, Scope
+from bigott.plans.transport import Scope, guessed_prices
 
 F = np.float32
 
@@ -43,7 +43,7 @@ class Vertex(NamedTuple):
 
 def best_vertex(polytope: Polytope, plan: Plan, gain: Gain, basis: Basis | None, room: bool) -> Vertex:
     """`room` says that the gain may be made dense."""
-    if math.prod(polytope.shape) > WHOLE and (gain.without_shifts()[0].sparse or not room):
+    if gain.without_shifts()[0].sparse or not room:
         return _on_candidates(polytope, plan, gain, basis)
     matrix = gain.to_dense()
     gained, own = Gain(gain.shape, matrix).inner(plan), _own(plan)
@@ -68,7 +68,7 @@ def cheapest_vertex(polytope: Polytope, plan: Plan, costs: ExactCosts, proposer:
     if proposer is None:
         return _priced(polytope, plan, costs, Scope(_pairs(own), rounds=_ROUNDS, hold=True))
     earned = own.data * proposer.select(Ranking.plain(own.shape[0], np.zeros(own.shape[1])), 0, own).listed
-    prices = np.bincount(own.indices, earned, own.shape[1]) / np.maximum(2 * plan.target.weights, 1e-30)
+    prices = guessed_prices(own.indices, earned, plan.target.weights)
     columns = proposer.select(_ranking(polytope, prices), _WIDTH).columns
     return _priced(polytope, plan, costs, Scope(_pairs(own), (np.nonzero(columns >= 0)[0], columns[columns >= 0])))
 
