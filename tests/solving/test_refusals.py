@@ -53,7 +53,7 @@ X, Y = np.arange(1.0, 10).reshape(3, 3), np.arange(1.0, 17).reshape(4, 4)
         ({"source": [Cost(np.inf * X)], "target": None, "axes": None}, "avoids the forbidden pairs"),
         ({"costs": {"a": np.full((3, 4), np.inf)}, "fixed": {"a": [0, 1, 2]}}, "cost of infinity forbids"),
         ({"gradient": "magic"}, "Unknown gradient route"),
-        ({"gradient": "lowrank", "loss": "absolute", "target": np.arange(25.0).reshape(5, 5)}, "low-rank route needs"),
+        ({"gradient": "lowrank", "loss": "absolute", "target": np.arange(24.0).reshape(8, 3), "axes": "a:"}, "linear"),
         ({"rank": 4}, "applies only with"),
         ({"epsilon": 0}, "positive number"),
         ({"max_iterations": 0}, "1 or more"),
