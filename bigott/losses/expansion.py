@@ -33,6 +33,8 @@ class Expansion(NamedTuple):
 
     source: list[Lookup]
     target: list[Lookup]
+    sketched: bool
+    """Whether it is right only on average, which leads soft plans well but cannot tell the best vertex."""
 
 
 class _Bins(NamedTuple):
@@ -61,10 +63,10 @@ def expand(loss: Loss, samples: Sequence[np.ndarray]) -> Expansion | None:
     gains, binned = loss.gain(x, y), table[np.searchsorted(source.ends, x), np.searchsorted(target.ends, y)]
     if np.mean((binned - gains) ** 2) > _MISFIT * gains.var() + 1e-12:
         return None
-    left, right = _factors(table, source.shares, target.shares, rng)
+    left, right, sketched = _factors(table, source.shares, target.shares, rng)
     # Rounding must not give a gain to the zeros of a sparse tensor.
     left[source.knots == loss.origin[0]] = right[target.knots == loss.origin[1]] = 0
-    return Expansion(source.lookups(left), target.lookups(right))
+    return Expansion(source.lookups(left), target.lookups(right), sketched)
 
 
 def _knots(sample: np.ndarray) -> np.ndarray:
@@ -79,8 +81,8 @@ def _knots(sample: np.ndarray) -> np.ndarray:
 
 def _factors(
     table: np.ndarray, p: np.ndarray, q: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """left @ right.T is about the table, where its rows and columns occur as often as p and q say."""
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """left @ right.T is about the table, whose rows and columns have shares p and q; and whether it is a sketch."""
     roots = np.sqrt(p)[:, None], np.sqrt(q)[:, None]
     weighted = roots[0] * table * roots[1].T
     u, strengths, v = _leading(weighted, rng)
@@ -93,10 +95,10 @@ def _factors(
     sizes = np.sqrt(np.maximum(strengths[:count], 1e-30))
     left, right = table @ (roots[1] * v[:, :count]) / sizes, table.T @ (roots[0] * u[:, :count]) / sizes
     if not sketched:
-        return left, right
+        return left, right, False
     signs = rng.choice([-1.0, 1.0], (len(q), MOST_PRODUCTS - count))
     rest = (table - left @ right.T) @ signs / signs.shape[1]
-    return np.hstack([left, rest]), np.hstack([right, signs])
+    return np.hstack([left, rest]), np.hstack([right, signs]), True
 
 
 def _leading(matrix: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

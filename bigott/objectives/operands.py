@@ -13,7 +13,7 @@ import numpy as np
 
 from bigott.execution.passes import Passes
 from bigott.execution.threads import check_stop
-from bigott.losses.expansion import expand
+from bigott.losses.expansion import Expansion, expand
 from bigott.losses.maps import ValueMap
 from bigott.objectives.fibers import unfold
 from bigott.objectives.footprint import EXPANDED_BLOCKS, Footprint
@@ -59,15 +59,22 @@ class Operands:
         """The same with a short list of products for the loss, or None if it turns out that none fits the values."""
         return self._expanded if self.term.expandable else self
 
+    @property
+    def expands_closely(self) -> bool:
+        return not self.term.expandable or (self._expansion is not None and not self._expansion.sketched)
+
+    @cached_property
+    def _expansion(self) -> Expansion | None:
+        return expand(self.term.loss, [side.sample() for side in self.sides])
+
     @cached_property
     def _expanded(self) -> Operands | None:
-        expansion = expand(self.term.loss, [side.sample() for side in self.sides])
-        if expansion is None:
+        if (expansion := self._expansion) is None:
             return None
         if self.strategy.form is Form.ARRAYS:
-            for side, tables in zip(self.sides, expansion, strict=True):
-                side.look_up(tables)
-        loss = self.term.loss.with_products(list(zip(*expansion, strict=True)))
+            self.sides[0].look_up(expansion.source)
+            self.sides[1].look_up(expansion.target)
+        loss = self.term.loss.with_products(list(zip(expansion.source, expansion.target, strict=True)))
         strategy = replace(self.strategy, block=self.strategy.block // EXPANDED_BLOCKS)
         return self.taken_as(replace(self.term, loss=loss), strategy)
 

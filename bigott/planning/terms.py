@@ -52,11 +52,28 @@ class TermPlanner:
     def strategy(self, host: Budget, gpu: Budget) -> Strategy:
         if self.overrides.route:
             self.overrides.route.check(self.term)
+        held = self._held(host, gpu)
+        if held is None:
+            return self._streamed(host, gpu)
+        if self._crowds_out_expansion(held):
+            with suppress(ShortfallError):
+                streamed = self._streamed(host, gpu)
+                return held if routes()[streamed.soft].last_resort else streamed
+        return held
+
+    def _held(self, host: Budget, gpu: Budget) -> Strategy | None:
         for form, size in self._forms_in_memory().items():
             if size <= _HELD_SHARE * host.left:
                 with suppress(ShortfallError):
                     return self._in_form(form, size, replace(host), replace(gpu))
-        return self._in_form(Form.STREAMED, self._footprint.chunks_in_use(), host, gpu)
+        return None
+
+    def _streamed(self, host: Budget, gpu: Budget) -> Strategy:
+        return self._in_form(Form.STREAMED, self._footprint.chunks_in_use(), replace(host), replace(gpu))
+
+    def _crowds_out_expansion(self, held: Strategy) -> bool:
+        """Whether tensors in memory leave no room for an expansion's copies, which streamed ones do not need."""
+        return self.term.expandable and not self.overrides.route and routes()[held.soft].last_resort
 
     def _forms_in_memory(self) -> dict[Form, int]:
         """The bytes of each, the best first."""

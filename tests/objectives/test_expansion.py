@@ -27,7 +27,7 @@ def expanded(loss, source, target):
     fitted = Loss(loss, *(np.array([side.min(), side.max()]) for side in (source, target)), listed=False)
     expansion = expand(fitted, [source, target])
     assert len(expansion.source) <= MOST_PRODUCTS
-    gains = sum(np.outer(h1(source), h2(target)) for h1, h2 in zip(*expansion, strict=True))
+    gains = sum(np.outer(h1(source), h2(target)) for h1, h2 in zip(expansion.source, expansion.target, strict=True))
     return fitted.gain(source[:, None], target), gains
 
 

@@ -25,12 +25,11 @@ class ExpandedRoute(Route):
 
     def gain(self, operands: Operands, plans: Mapping[str, Plan], name: str, rng: np.random.Generator) -> Gain:
         route = _exact_route(operands.strategy.form)
-        if operands.expanded is not None:
-            return route.gain(operands.expanded, plans, name, rng)
-        sharp = all(isinstance(plans[free], SparsePlan) for free in operands.term.free)
-        if sharp and route.time(operands.workload(plans), 0) <= FINISH_SECONDS:
+        if not operands.expands_closely and _worth_the_loss_itself(route, operands, plans):
             return route.gain(operands, plans, name, rng)
-        return sampled_instead(operands, plans, name, rng)
+        if operands.expanded is None:
+            return sampled_instead(operands, plans, name, rng)
+        return route.gain(operands.expanded, plans, name, rng)
 
     def check(self, term: Comparison) -> None:
         self.check_products(term)
@@ -48,6 +47,11 @@ class ExpandedRoute(Route):
 
     def traffic(self, load: Workload, size: int) -> int:
         return _exact_route(load.form).traffic(load.expanded or load, size)
+
+
+def _worth_the_loss_itself(route: Route, operands: Operands, plans: Mapping[str, Plan]) -> bool:
+    sparse = all(isinstance(plans[free], SparsePlan) for free in operands.term.free)
+    return sparse and route.time(operands.workload(plans), 0) <= FINISH_SECONDS
 
 
 def _exact_route(form: Form) -> Route:

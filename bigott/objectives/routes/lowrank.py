@@ -45,7 +45,7 @@ class LowRankRoute(Route):
 
     def size(self, load: Workload) -> int:
         rank = min(_HIGHEST_RANK, max(2, round(_FEATURES ** (1 / (len(load.term.axes) - 1)))))
-        while rank > 2 and self.memory(load, rank) > load.spare // 2:
+        while rank > 2 and self.memory(load, rank) > (load.spare + _copies_bytes(load)) // 2:
             rank //= 2
         return rank
 
@@ -58,8 +58,7 @@ class LowRankRoute(Route):
         return factoring + contracting + len(load.term.free) * load.reading
 
     def memory(self, load: Workload, size: int) -> int:
-        copies = load.expansion_bytes if load.form is Form.ARRAYS else 0
-        return copies + _sums_bytes(load, size) * (load.footprint.workers + 2)
+        return _copies_bytes(load) + _sums_bytes(load, size) * (load.footprint.workers + 2)
 
     gpu_memory = memory
 
@@ -92,6 +91,11 @@ def _axis_time(load: Workload, rank: int, axis: int, others: list[int]) -> float
     else:
         passing = PANEL * sum(side.nnz * rank + fiber_count(side, others[-1]) * width for side in sides)
     return passing + load.cells(axis) * width * MATMUL
+
+
+def _copies_bytes(load: Workload) -> int:
+    """Arrays are mapped once and kept. Entries are mapped as they pass."""
+    return load.expansion_bytes if load.form is Form.ARRAYS else 0
 
 
 def _sums_bytes(load: Workload, rank: int) -> int:
