@@ -44,9 +44,10 @@ class _Bins(NamedTuple):
     shares: np.ndarray
 
     @classmethod
-    def of(cls, knots: np.ndarray, sample: np.ndarray, origin: np.ndarray) -> _Bins:
-        # A loss need not be defined beyond a side's own range.
-        knots = np.union1d(knots.clip(sample.min(), sample.max()), origin)
+    def of(cls, sample: np.ndarray, shared: np.ndarray, origin: np.ndarray) -> _Bins:
+        """A side's own values if they are few. Else the `shared` knots, at which equal values stay equal."""
+        own = np.unique(sample)
+        knots = np.union1d(own if len(own) <= _KNOTS else shared.clip(own[0], own[-1]), origin)
         ends = np.append(knots[:-1] + np.diff(knots) / 2, np.inf)
         return cls(knots, ends, np.bincount(np.searchsorted(ends, sample), minlength=len(knots)) / len(sample))
 
@@ -57,7 +58,7 @@ class _Bins(NamedTuple):
 def expand(loss: Loss, samples: Sequence[np.ndarray]) -> Expansion | None:
     """From a sample of each side's values, with its extremes. None if the loss jumps between too many values."""
     rng, knots = np.random.default_rng(0), _knots(np.concatenate(samples, dtype=float))
-    source, target = (_Bins.of(knots, sample, origin) for sample, origin in zip(samples, loss.origin, strict=True))
+    source, target = (_Bins.of(sample, knots, origin) for sample, origin in zip(samples, loss.origin, strict=True))
     table = loss.gain(source.knots[:, None], target.knots)
     x, y = (rng.choice(sample, _CHECKS) for sample in samples)
     gains, binned = loss.gain(x, y), table[np.searchsorted(source.ends, x), np.searchsorted(target.ends, y)]
@@ -70,10 +71,8 @@ def expand(loss: Loss, samples: Sequence[np.ndarray]) -> Expansion | None:
 
 
 def _knots(sample: np.ndarray) -> np.ndarray:
-    """All values, or else some by rank and some by size, so that neither a crowd nor a tail goes without."""
+    """Some values by rank and some by size, so that neither a crowd nor a tail goes without."""
     values = np.unique(sample)
-    if len(values) <= _KNOTS:
-        return values
     by_rank = np.linspace(0, len(values) - 1, _KNOTS // 2).astype(int)
     by_size = np.searchsorted(values, np.linspace(values[0], values[-1], _KNOTS // 8))
     return values[np.union1d(by_rank, by_size)]
@@ -86,12 +85,9 @@ def _factors(
     roots = np.sqrt(p)[:, None], np.sqrt(q)[:, None]
     weighted = roots[0] * table * roots[1].T
     u, strengths, v = _leading(weighted, rng)
-    whole = np.vdot(weighted, weighted)
-    # What depends on one value alone tells no pairs apart, so it is no measure for the error.
-    joint = whole - p @ (table @ q) ** 2 - q @ (p @ table) ** 2 + (p @ table @ q) ** 2
-    errors = np.sqrt(np.maximum(whole - np.cumsum(strengths**2), 0) / max(joint, 1e-9 * whole, 1e-300))
-    sketched = errors[-1] > _LEAST_SKETCHED
-    count = _LEADING if sketched else min(np.count_nonzero(errors > _TOLERANCE) + 1, len(errors))
+    errors = _errors(table, p, q, strengths)
+    sketched = bool(errors[-1] > _LEAST_SKETCHED)
+    count = _LEADING if sketched else 1 + int(np.count_nonzero(errors[:-1] > _TOLERANCE))
     sizes = np.sqrt(np.maximum(strengths[:count], 1e-30))
     left, right = table @ (roots[1] * v[:, :count]) / sizes, table.T @ (roots[0] * u[:, :count]) / sizes
     if not sketched:
@@ -99,6 +95,13 @@ def _factors(
     signs = rng.choice([-1.0, 1.0], (len(q), MOST_PRODUCTS - count))
     rest = (table - left @ right.T) @ signs / signs.shape[1]
     return np.hstack([left, rest]), np.hstack([right, signs]), True
+
+
+def _errors(table: np.ndarray, p: np.ndarray, q: np.ndarray, strengths: np.ndarray) -> np.ndarray:
+    """What one singular vector, two, and so on leave out. What depends on one value alone is no measure for that."""
+    whole = p @ table**2 @ q
+    joint = whole - p @ (table @ q) ** 2 - q @ (p @ table) ** 2 + (p @ table @ q) ** 2
+    return np.sqrt(np.maximum(whole - np.cumsum(strengths**2), 0) / max(joint, 1e-9 * whole, 1e-300))
 
 
 def _leading(matrix: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

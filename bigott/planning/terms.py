@@ -25,8 +25,8 @@ _NO_TIME = 0.02
 """Nominal seconds a step, below which no approximation is worth its error."""
 _WORTH_APPROXIMATING = 3
 """How many times as quick as an exact route an approximate one has to be."""
-_WORTH_APPROXIMATING_GRAPHS = 200
-"""The same for graphs, which approximations serve badly, and for linear terms, which need their gain only once."""
+_WORTH_APPROXIMATING_BADLY = 200
+"""The same where an approximation serves a term badly."""
 _FINISH_STEPS = 10
 """After an approximate route, a step of the finish may take as long as this many, or `FINISH_SECONDS`."""
 
@@ -143,9 +143,14 @@ class TermPlanner:
         if self.overrides.route:
             return self._quote(self.overrides.route, load)
         close, approximate = self._closest(load), self._quickest(load, lambda route: not (route.exact or route.close))
-        graph = not self._footprint.filled and max([1, *map(self.term.axes.count, self.term.free)]) <= 2
-        factor = _WORTH_APPROXIMATING_GRAPHS if graph or self.term.linear else _WORTH_APPROXIMATING
+        factor = _WORTH_APPROXIMATING_BADLY if self._ill_served(load, approximate.route) else _WORTH_APPROXIMATING
         return close if close.time <= max(_NO_TIME, factor * approximate.time) else approximate
+
+    def _ill_served(self, load: Workload, approximate: Route) -> bool:
+        """A linear term needs its gain only once. A graph suits a low rank only if its density makes that quicker."""
+        graph = not self._footprint.filled and max([1, *map(self.term.axes.count, self.term.free)]) <= 2
+        cramped = load.streamed or not self.dense_plans or approximate.last_resort
+        return self.term.linear or (graph and cramped)
 
     def _sharp(self, load: Workload, soft: _Quote) -> Route | None:
         if self.overrides.route:

@@ -115,7 +115,7 @@ class _Search:
         return tie_generator(self.seed)
 
     def run(self) -> _Search:
-        if self.scope.among is None and is_tall(np.count_nonzero(self.p), self.m):
+        if self.scope.among is None and is_tall(int(np.count_nonzero(self.p)), self.m):
             self._start_tall()
         elif self.scope.start is not None:
             self._start_from(self.scope.start)

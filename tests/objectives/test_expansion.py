@@ -44,7 +44,8 @@ def test_an_expansion_is_close_to_the_gain(loss, offset, draw):
 def test_equal_codes_gain_as_much_more_than_others_as_they_should(count):
     source, target = np.arange(count + 1.0), np.arange(count - 3.0)
     true, ours = expanded(differ, source, target)
-    assert not ours[0].any() and not ours[:, 0].any()
+    assert not ours[0].any()
+    assert not ours[:, 0].any()
     equal, true, ours = source[1:, None] == target[1:], true[1:, 1:], ours[1:, 1:]
     lead = true[equal].mean() - true[~equal].mean()
     assert ours[equal].mean() - ours[~equal].mean() == pytest.approx(lead, rel=0.2)
@@ -54,6 +55,12 @@ def test_equal_codes_gain_as_much_more_than_others_as_they_should(count):
 def test_a_loss_that_jumps_between_thousands_of_codes_has_no_expansion(loss):
     codes = np.arange(3000.0)
     assert expand(Loss(loss, codes[[0, -1]], codes[[0, -1]], listed=False), [codes, codes]) is None
+
+
+def test_a_loss_on_codes_meets_only_the_codes_that_each_side_has():
+    source, target = np.arange(1.0, 30, 2), np.arange(2.0, 30, 2)
+    loss = Loss(lambda x, y: np.where((x % 2 == 1) & (y % 2 == 0), abs(x - y), np.nan), source, target, listed=True)
+    assert expand(loss, [source, target]) is not None
 
 
 @pytest.mark.parametrize("layout", ["dense", "sparse"])
