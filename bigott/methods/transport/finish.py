@@ -11,6 +11,7 @@ import numpy as np
 
 from bigott.kernels.simplex import Basis
 from bigott.methods.transport.vertex import Vertex, best_vertex, cheapest_vertex, final_vertex
+from bigott.objectives.gain import Gain
 from bigott.objectives.objective import Objective
 from bigott.plans.base import Plan
 from bigott.plans.polytope import Polytope
@@ -18,7 +19,7 @@ from bigott.plans.rounding import cheapest_plan
 from bigott.plans.sparse import SparsePlan
 from bigott.plans.transport import Scope
 
-_FINEST, _COARSEST = 1e-5, 1e-3
+_FINEST, _COARSEST = 1e-5, 2.5e-4
 """A step that lowers the objective by less than a share between these is not worth another."""
 _CHEAP_CELLS = 2**16
 """Beyond plans of this size, the share grows with what a step costs."""
@@ -167,11 +168,16 @@ class ExactFinisher(Finisher):
             )
         if self.objective.never_negative and not value:
             return _Prospect(value, 0.0, Vertex(lambda: plans[name], 0.0, 0.0))
-        gain = None
-        if not (lead.filled and lead.dense_plans and self.objective.sharp_is_exact):
-            gain = self._guide.slope(plans, name, np.random.default_rng(0), sharp=True).gain
-        vertex = cheapest_vertex(polytope, plans[name], costs, gain)
+        vertex = cheapest_vertex(polytope, plans[name], costs, self._proposer(plans, name))
         return _Prospect(value, vertex.gap, vertex)
+
+    def _proposer(self, plans: Mapping[str, Plan], name: str) -> Gain | None:
+        dense = self.objective.lead.filled and self.objective.lead.dense_plans
+        if dense and self.objective.sharp_is_exact:
+            return None
+        gain = self._guide.slope(plans, name, np.random.default_rng(0), sharp=True).gain
+        # It is read twice, and its factors are long.
+        return Gain(gain.shape, gain.to_dense()) if dense else gain
 
 
 def _mixed(first: Plan, second: Plan, share: float) -> Plan:
