@@ -50,7 +50,7 @@ class Explanation:
 
     @property
     def route(self) -> str:
-        """The first term's gradient route while plans are soft: "dense", "sparse", "lowrank" or "sampled"."""
+        """The first term's gradient route while plans are soft: a name that `gradient` takes."""
         return self.strategies[0].soft
 
     @property

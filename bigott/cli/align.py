@@ -101,7 +101,7 @@ def _add_problem(parser: argparse.ArgumentParser) -> None:
         help="let the first plan leave its weights at this price, or at one that follows the fit with 'auto'",
     )
     add = parser.add_argument_group("overriding the solver's choices").add_argument
-    add("--gradient", metavar="ROUTE", help="auto, dense, sparse, lowrank or sampled")
+    add("--gradient", metavar="ROUTE", help="auto, dense, sparse, expanded, lowrank or sampled")
     add("--rank", type=int, help="with --gradient lowrank")
     add("--samples", type=int, help="with --gradient sampled")
     add("--plans", choices=("auto", "dense", "sparse"))

@@ -18,7 +18,7 @@ from bigott.errors import BudgetError, ProblemError
 from bigott.execution.cluster import ClusterPasses
 from bigott.execution.passes import Passes
 from bigott.execution.progress import progress_bar
-from bigott.execution.threads import serial_blas
+from bigott.kernels.threads import serial_blas
 from bigott.planning.devices import checked_device, on_device
 from bigott.planning.resources import Resources
 from bigott.problem.checks import checked_count

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from bigott.engine.loop import Run
 from bigott.engine.method import Method, Schedule, Stage
 from bigott.engine.state import State, Step
-from bigott.execution.threads import over_rows
+from bigott.kernels.threads import over_rows
 from bigott.objectives.workload import SCATTER
 
 R = TypeVar("R")

@@ -10,8 +10,8 @@ import dask
 from bigott.errors import DeviceError, failing_as
 from bigott.execution.passes import Job, Passes, divided
 from bigott.execution.shares import Allowance, Chunked, Share
-from bigott.execution.threads import in_one_thread
 from bigott.kernels.cuda.launch import gpu_memory
+from bigott.kernels.threads import in_one_thread
 
 T = TypeVar("T")
 

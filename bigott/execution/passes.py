@@ -10,7 +10,7 @@ import dask.threaded
 from dask.system import CPU_COUNT
 
 from bigott.execution.shares import Allowance, Chunked, Share
-from bigott.execution.threads import GRAIN, check_stop, pool, stopping_together
+from bigott.kernels.threads import GRAIN, check_stop, pool, stopping_together
 
 T = TypeVar("T")
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
-from bigott.execution.threads import check_stop
 from bigott.kernels.cuda.entries import Uploader
+from bigott.kernels.threads import check_stop
 
 
 class Chunked(Protocol):

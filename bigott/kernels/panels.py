@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from bigott.execution.threads import over_rows
 from bigott.kernels.compiler import inline, kernel
 from bigott.kernels.cuda import entries as cuda
 from bigott.kernels.lanes import WIDTH, distance, load, multiply, multiply_add, splat, store
 from bigott.kernels.placement import on_gpu
+from bigott.kernels.threads import over_rows
 
 F = np.float32
 PANEL = 4 * WIDTH

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from bigott.execution.threads import check_stop, over_rows
 from bigott.kernels.compiler import inline, kernel
 from bigott.kernels.cuda import plans as cuda
 from bigott.kernels.lanes import (
@@ -23,6 +22,7 @@ from bigott.kernels.lanes import (
     total,
 )
 from bigott.kernels.placement import on_gpu
+from bigott.kernels.threads import check_stop, over_rows
 
 F = np.float32
 _BLOCK = 2**20

@@ -18,8 +18,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from bigott.execution.threads import aside, check_stop, stop_flag
 from bigott.kernels.compiler import inline, strict_kernel
+from bigott.kernels.threads import aside, check_stop, stop_flag
 
 CLOSED = 1e300
 """The dual value of a column that has no weight."""

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from bigott.execution.threads import over_rows
 from bigott.kernels.compiler import inline, kernel
 from bigott.kernels.cuda import plans as cuda
 from bigott.kernels.lanes import exp, extreme
 from bigott.kernels.placement import on_gpu
+from bigott.kernels.threads import over_rows
 
 F = np.float32
 

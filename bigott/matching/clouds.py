@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from bigott.execution.threads import over_rows
 from bigott.kernels.ellipsoids import separate
+from bigott.kernels.threads import over_rows
 
 F = np.float32
 _PAIRS_PER_DIMENSION = 20

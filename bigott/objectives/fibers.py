@@ -10,9 +10,9 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 
-from bigott.execution.threads import over_rows
 from bigott.kernels.panels import absolute_distances
 from bigott.kernels.placement import like
+from bigott.kernels.threads import over_rows
 from bigott.kernels.tuples import TupleTable
 from bigott.losses.fitted import Loss
 from bigott.losses.maps import ValueMap

@@ -9,9 +9,9 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse import csr_array
 
-from bigott.execution.threads import matmul, over_rows
 from bigott.kernels.placement import like, namespace, on_gpu, on_host, placed, sparse_on_gpu
 from bigott.kernels.selection import Ranking, Selection, select
+from bigott.kernels.threads import matmul, over_rows
 from bigott.plans.base import Plan
 from bigott.plans.ragged import row_numbers
 from bigott.plans.sparse import SparsePlan

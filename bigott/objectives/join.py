@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from bigott.execution.threads import over_rows
+from bigott.kernels.threads import over_rows
 from bigott.kernels.tuples import TupleTable
 from bigott.losses.fitted import Loss
 from bigott.objectives.fibers import carried

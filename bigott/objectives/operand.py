@@ -10,9 +10,9 @@ import numpy as np
 
 from bigott.execution.passes import Passes
 from bigott.execution.shares import Share
-from bigott.execution.threads import matmul
 from bigott.kernels.contraction import contraction
 from bigott.kernels.placement import like, on_host, placed
+from bigott.kernels.threads import matmul
 from bigott.losses.maps import Lookup, ValueMap
 from bigott.objectives.fibers import Fibers, along, other_axes
 from bigott.objectives.strategy import Form
@@ -116,6 +116,6 @@ class _ContractChunks:
         sums = [contraction(self.factors, mirror, share.gpu) for mirror in mirrors]
         for chunk in share.for_kernels():
             for function, mirror, total in zip(self.maps, mirrors, sums, strict=True):
-                for entries in (chunk, chunk.mirrored()) if self.antisymmetric and not mirror else (chunk,):
+                for entries in chunk.with_implied(self.antisymmetric and not mirror):
                     total.add(entries.indices, function(entries.values).astype(np.float32, copy=False))
         return [{axis: array for axis, array in enumerate(total.result()) if axis in self.axes} for total in sums]

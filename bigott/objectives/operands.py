@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from bigott.execution.passes import Passes
-from bigott.execution.threads import check_stop
+from bigott.kernels.threads import check_stop
 from bigott.losses.expansion import Expansion, expand
 from bigott.losses.maps import ValueMap
 from bigott.objectives.fibers import unfold
@@ -182,7 +182,7 @@ def _asymmetry(first: int, second: int, antisymmetric: bool, chunks: Iterable[Ch
     for chunk in chunks:
         swapped = list(range(len(chunk.indices)))
         swapped[first], swapped[second] = second, first
-        for entries in (chunk, chunk.mirrored()) if antisymmetric else (chunk,):
+        for entries in chunk.with_implied(antisymmetric):
             total += _digest(entries, range(len(swapped))) - _digest(entries, swapped)
     return total
 

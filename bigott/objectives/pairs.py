@@ -16,8 +16,8 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse import csr_array
 
-from bigott.execution.threads import over_rows
 from bigott.kernels.pricing import paired_distances
+from bigott.kernels.threads import over_rows
 from bigott.losses.fitted import Loss
 from bigott.objectives.fibers import BATCH, Fibers, other_axes, pair_fibers, unfold
 from bigott.objectives.footprint import Footprint

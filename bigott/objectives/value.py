@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bigott.execution.threads import over_rows
+from bigott.kernels.threads import over_rows
 from bigott.losses.fitted import Loss
 from bigott.objectives.fibers import BATCH
 from bigott.objectives.footprint import JOINED_BLOCKS
@@ -234,7 +234,7 @@ def _sum_apart(
     doubled = antisymmetric and loss.built_in and np.array_equal(weights[-2], weights[-1]) and not any(loss.origin)
     total = 0.0
     for chunk in chunks:
-        for entries in (chunk, chunk.mirrored()) if antisymmetric and not doubled else (chunk,):
+        for entries in chunk.with_implied(antisymmetric and not doubled):
             for start in range(0, len(entries), BATCH):
                 some = slice(start, start + BATCH)
                 terms = loss.apart(entries.values[some], side)

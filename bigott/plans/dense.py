@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from bigott.execution.threads import matmul
 from bigott.kernels.draws import draw_columns
 from bigott.kernels.placement import like, on_gpu, on_host, placed
 from bigott.kernels.selection import heaviest
+from bigott.kernels.threads import matmul
 from bigott.plans.base import Plan
 from bigott.plans.ragged import from_padded
 

@@ -10,9 +10,9 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from bigott.execution.threads import over_rows
 from bigott.kernels.pricing import cheapest_columns, unlisted_columns
 from bigott.kernels.simplex import Prices
+from bigott.kernels.threads import over_rows
 from bigott.plans.ragged import entries_at, row_numbers
 
 Pairs = tuple[np.ndarray, np.ndarray]

@@ -101,9 +101,7 @@ class Tensor(ABC):
     def with_implied(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         """Each of the tensor's chunks, followed by the entries that it implies."""
         for chunk in chunks:
-            yield chunk
-            if self.antisymmetric:
-                yield chunk.mirrored()
+            yield from chunk.with_implied(self.antisymmetric)
 
     @property
     @abstractmethod

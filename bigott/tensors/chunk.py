@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +31,12 @@ class Chunk:
         """The entries that these imply in an antisymmetric tensor."""
         *leading, second_last, last = (self.indices[axis] for axis in range(len(self.indices)))
         return Chunk(np.stack([*leading, last, second_last]), -self.values)
+
+    def with_implied(self, antisymmetric: bool) -> Iterator[Chunk]:
+        """These entries, followed by any that they imply."""
+        yield self
+        if antisymmetric:
+            yield self.mirrored()
 
 
 def concatenate(chunks: Sequence[Chunk]) -> Chunk:

@@ -15,7 +15,7 @@ from dask.utils import format_bytes
 
 from bigott.errors import BudgetError, DataError
 from bigott.execution.memory import memory_budget
-from bigott.execution.threads import pool
+from bigott.kernels.threads import pool
 from bigott.tensors.base import MAX_AXIS_LENGTH, MAX_ORDER, Tensor
 from bigott.tensors.chunk import CHUNK_ENTRIES
 from bigott.tensors.dense import DenseTensor

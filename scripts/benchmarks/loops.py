@@ -6,8 +6,8 @@ import bigott
 from benchmarks.measure import timed
 from bigott.datasets import triplet_stores
 from bigott.execution.passes import Passes
-from bigott.execution.threads import over_rows, serial_blas
 from bigott.kernels import panels, sinkhorn
+from bigott.kernels.threads import over_rows, serial_blas
 from bigott.losses.maps import Affine
 from bigott.objectives.operand import Operand, contract
 from bigott.objectives.strategy import Form

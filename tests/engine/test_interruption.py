@@ -10,7 +10,7 @@ from doors import interrupted_after
 
 import bigott
 from bigott.datasets import distance_pair
-from bigott.execution import threads
+from bigott.kernels import threads
 from bigott.kernels.simplex import Basis, _solve
 from bigott.methods.transport import method
 

@@ -119,7 +119,7 @@ class _Entries:
         for chunk in chunks:
             for start in range(0, len(chunk), size):
                 piece = chunk[start : start + size]
-                for entries in (piece, piece.mirrored()) if self.antisymmetric else (piece,):
+                for entries in piece.with_implied(self.antisymmetric):
                     for owners, images, mass in carried(entries.indices[axes], plans, slice(None)):
                         cells = np.ravel_multi_index(tuple(images), [plan.shape[1] for plan in plans])
                         yield entries[owners], cells, mass

@@ -12,8 +12,8 @@ import numpy as np
 from bigott.engine.method import Schedule, Stage
 from bigott.engine.state import State, Step, generator
 from bigott.execution.passes import Passes
-from bigott.execution.threads import matmul
 from bigott.kernels.sinkhorn import sinkhorn
+from bigott.kernels.threads import matmul
 from bigott.methods.barycenter.fits import MeanFit, Member, Plans
 from bigott.methods.barycenter.members import polytope_to
 from bigott.methods.clustering.coclustering import CoClusteringJob

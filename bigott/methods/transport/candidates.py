@@ -9,9 +9,9 @@ from __future__ import annotations
 import numpy as np
 from scipy.sparse import csr_array
 
-from bigott.execution.threads import over_rows
 from bigott.kernels.selection import Ranking, project_candidates
 from bigott.kernels.sinkhorn import distances
+from bigott.kernels.threads import over_rows
 from bigott.methods.transport.signatures import Energies, Signatures
 from bigott.methods.transport.work import Candidates, Move
 from bigott.objectives.gain import Gain

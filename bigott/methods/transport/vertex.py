@@ -29,6 +29,8 @@ _WIDTH = 12
 _ROUNDS = 2
 """Shortlists for one step of a problem that is not linear, whose next gradient will differ anyway."""
 _ROUNDING = 2e-7
+_INERTIA = 1e-5
+"""Among candidates, a plan's own pairs get this share of the range of gains on top, so that ties leave it as it is."""
 
 
 class Vertex(NamedTuple):
@@ -120,7 +122,7 @@ def _on_candidates(polytope: Polytope, plan: Plan, gain: Gain, basis: Basis | No
     gained = float((best.listed + row_gains[rows] + column_gains[listed.indices]) @ mass)
     span = float(max(abs(best.evidence).max(), abs(best.listed).max(initial=0))) or 1.0
     # A pair that is not listed gains at least the row's floor, which is what the root stands for.
-    own_gains = best.listed - best.floor[rows]
+    own_gains = best.listed - best.floor[rows] + (_INERTIA * span / mass.max(initial=1e-30)) * mass
     arcs = from_padded(best.columns, best.evidence - best.floor[:, None], best.columns >= 0, m)
     arcs = arcs + with_values(listed, np.where(listed.data > 0, own_gains, 0))
     if polytope.known is not None:

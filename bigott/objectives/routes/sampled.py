@@ -154,7 +154,7 @@ def _gather(
 ) -> list[tuple[np.ndarray, Chunk]]:
     found, find = [], table.finder(share.gpu)
     for chunk in share.for_kernels():
-        for entries in (chunk, chunk.mirrored()) if antisymmetric else (chunk,):
+        for entries in chunk.with_implied(antisymmetric):
             numbers = find(entries.indices, axes)
             hits = np.flatnonzero(numbers >= 0)
             found.append((on_host(numbers[hits]), _taken(entries, hits)))
