@@ -19,7 +19,7 @@ from bigott.plans.rounding import cheapest_plan
 from bigott.plans.sparse import SparsePlan
 from bigott.plans.transport import Scope
 
-_FINEST, _COARSEST = 1e-5, 2.5e-4
+_FINEST, _COARSEST = 1e-5, 1e-3
 """A step that lowers the objective by less than a share between these is not worth another."""
 _CHEAP_CELLS = 2**16
 """Beyond plans of this size, the share grows with what a step costs."""

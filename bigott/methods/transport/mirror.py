@@ -17,6 +17,11 @@ from bigott.plans.polytope import Polytope, cells_of
 
 F = np.float32
 _NEVER = F(-1e30)
+_GROWTH = 2.0, 1.2
+"""The most by which one step may exceed the last, from an even plan and from a sharp one.
+
+The spread under a sharp plan says little of the pairs that it has left, which a long step could bring back wrongly.
+"""
 
 
 class Rule(NamedTuple):
@@ -70,8 +75,7 @@ def step_dense(polytope: Polytope, plan: Plan, dual: Logits, gain: Gain, rule: R
         step = min(rule.pace / spread, float(dual.longest_step))
     plan, dual, sharpness = _project(polytope, dual, scores, step, means, rule)
     if step:
-        # The spread says little of the pairs that a plan has left, which a far longer step could bring back wrongly.
-        dual = dual._replace(longest_step=np.array(2 * step))
+        dual = dual._replace(longest_step=np.array(step * np.interp(sharpness, (0.3, 0.7), _GROWTH)))
     return Move(plan, dual, gained, sharpness)
 
 

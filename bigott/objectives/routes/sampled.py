@@ -68,7 +68,7 @@ class SampledRoute(Route):
     def memory(self, load: Workload, size: int) -> int:
         lengths = _fiber_lengths(load)
         pairs = 0 if load.footprint.filled or load.products else 24 * math.prod(lengths)
-        return size * int(300 + 80 * sum(lengths) + pairs)
+        return size * int(400 + 80 * sum(lengths) + pairs)
 
     def traffic(self, load: Workload, size: int) -> int:
         order = len(load.term.axes)
