@@ -14,7 +14,7 @@ from bigott.tensors.base import Tensor
 W = TypeVar("W")
 R = TypeVar("R")
 
-HURRY = 0.5
+HURRY = 0.25
 """Nominal seconds that a method may spend on its result after Ctrl-C."""
 
 

@@ -107,7 +107,7 @@ class Inputs:
         if kept is not None and self.tame is self.members:
             return kept
         fit = MeanFit(self.members, logarithmic=self.loss.name == "kl")
-        if self.layout.step_time * LOOKUP / SCATTER > HURRY / 2:  # At worst, an entry costs a look-up.
+        if self.layout.step_time * LOOKUP / SCATTER > HURRY:  # At worst, an entry costs a look-up.
             return np.full(fit.volumes(plans).shape, np.nan)
         return fit.fitted(plans, fit.names[0]).tensor
 

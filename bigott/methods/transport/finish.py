@@ -21,8 +21,8 @@ from bigott.plans.transport import Scope
 
 _FINEST, _COARSEST = 1e-5, 1e-3
 """A step that lowers the objective by less than a share between these is not worth another."""
-_CHEAP_CELLS = 2**16
-"""Beyond plans of this size, the share grows with what a step costs."""
+_COSTLY_CELLS = 10**6
+"""The share grows smoothly with a plan's size, up to this. Longer finishes of larger plans mostly fit noise."""
 _NOISE = 3e-7
 """Gains are float32, so values differ by about this share of the objective's size for no reason."""
 _BLURRED = 1e-3
@@ -52,7 +52,7 @@ class Finisher(ABC):
         self.objective, self.problem = objective, objective.problem
         self._last: tuple[str, list[Plan], _Prospect] | None = None
         cells = max(math.prod(self.problem.polytopes[name].shape) for name in self.problem.free)
-        self._tolerance = float(np.clip(_FINEST * cells / _CHEAP_CELLS, _FINEST, _COARSEST))
+        self._tolerance = float(np.clip(_COARSEST * (cells / _COSTLY_CELLS) ** 2, _FINEST, _COARSEST))
 
     @abstractmethod
     def _fresh_prospect(self, plans: Mapping[str, Plan], name: str, basis: Basis | None) -> _Prospect: ...

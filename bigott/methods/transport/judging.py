@@ -20,8 +20,8 @@ _GOOD = 0.1
 """Plans whose objective is below this share of its size have lost nothing to the taming of values."""
 _CLOSE = 1e-3
 """Attempts that differ by less than this share may differ only in where an outlier went."""
-_SECONDS_STREAMED, _SECONDS_IN_MEMORY = 1.0, 10.0
-"""An exact value may take these nominal seconds, or the time of two steps. Otherwise it is estimated."""
+_BRIEF, _AMPLE = 1.0, 10.0
+"""The nominal seconds that an exact value may take: the first on streamed tensors, and to break a tie."""
 
 
 def judge(setting: Setting, state: State[Work]) -> Step[Work]:
@@ -42,7 +42,7 @@ def contender(setting: Setting, state: State[Work], plans: Mapping[str, Plan], h
 def score(
     setting: Setting, objective: Objective, state: State[Work], plans: Mapping[str, Plan], hurried: bool
 ) -> Score:
-    least = _SECONDS_STREAMED if setting.lead.form is Form.STREAMED else _SECONDS_IN_MEMORY
+    least = _BRIEF if setting.lead.form is Form.STREAMED else _AMPLE
     return objective.score(plans, setting.rng(state), HURRY if hurried else max(least, 2 * setting.step_time))
 
 
@@ -53,7 +53,7 @@ def beats(setting: Setting, new: Contender, best: Contender, state: State[Work])
     promised_least = bool(state.work.given) or setting.problem.linear
     if not close or promised_least or objective.tame is objective.centred:
         return new.score.loss < best.score.loss
-    ours, theirs = (score(setting, objective.tame, state, own.found, hurried=True).loss for own in (new, best))
+    ours, theirs = (objective.tame.score(own.found, setting.rng(state), _BRIEF).loss for own in (new, best))
     return ours < theirs
 
 
