@@ -6,7 +6,7 @@ import argparse
 import sys
 from typing import Any
 
-from bigott.cli.tensors import add_running_options, check_output, opened
+from bigott.cli.tensors import add_running_options, check_output, destination, opened
 
 _PROBLEM = "axes", "loss", "mass", "unbalanced", "fixed", "gradient", "rank", "samples", "plans"
 _SOLVE = "init", "restarts", "max_iterations"
@@ -51,11 +51,12 @@ def _align(namespace: argparse.Namespace) -> None:
     with opened([namespace.source, namespace.target], namespace) as (tensors, running):
         solve: Any = bigott.align_triplets if _as_studies(tensors, options) else bigott.align
         result = solve(*tensors, seed=namespace.seed, **options, **running)
-    if namespace.out:
-        result.save(namespace.out, overwrite=namespace.overwrite)
+    # Before the first step, the plans pair items at random.
+    if out := destination(namespace, result.status == "interrupted" and not result.records):
+        result.save(out, overwrite=namespace.overwrite)
     else:
         write_matches(next(iter(result.plans.values())).matches(), sys.stdout)
-    print(*described(result), sep="\n", file=sys.stdout if namespace.out else sys.stderr)
+    print(*described(result), sep="\n", file=sys.stdout if out else sys.stderr)
     if result.status == "interrupted":
         raise KeyboardInterrupt
 

@@ -6,7 +6,7 @@ import argparse
 import sys
 from typing import Any
 
-from bigott.cli.tensors import add_running_options, check_output, opened
+from bigott.cli.tensors import add_running_options, check_output, destination, opened
 from bigott.errors import ProblemError
 
 
@@ -44,8 +44,9 @@ def _run(namespace: argparse.Namespace) -> None:
     tables = {(number, name): own[name].matches() for number, own in enumerate(found.plans) for name in own}
     write_matches(pd.concat(tables, names=["input", "plan"]).reset_index(["input", "plan"]), sys.stdout)
     print(f"value    {found.value:.6g}\nstatus   {found.status}", file=sys.stderr)
-    if namespace.out and not pd.isna(found.tensor).any():
-        bigott.save(found.tensor, namespace.out, overwrite=namespace.overwrite)
+    out = destination(namespace, found.status == "interrupted")
+    if out and not pd.isna(found.tensor).any():
+        bigott.save(found.tensor, out, overwrite=namespace.overwrite)
     if found.status == "interrupted":
         raise KeyboardInterrupt
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from bigott.cli.tensors import check_output
+from bigott.cli.tensors import check_output, destination
 
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +26,6 @@ def check_table(namespace: argparse.Namespace, inputs: Sequence[str]) -> None:
 def write_table(table: Any, namespace: argparse.Namespace, status: str) -> None:
     from bigott.storage.export import write_matches
 
-    write_matches(table, namespace.out or sys.stdout, overwrite=namespace.overwrite)
+    write_matches(table, destination(namespace, status == "interrupted") or sys.stdout, overwrite=namespace.overwrite)
     if status == "interrupted":
         raise KeyboardInterrupt

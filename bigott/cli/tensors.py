@@ -69,6 +69,16 @@ def check_output(output: str, paths: Sequence[str]) -> None:
         check_apart(output, [file.path for file in find_files([path])] if _is_file(path) else [path])
 
 
+def destination(namespace: argparse.Namespace, makeshift: bool) -> str | None:
+    """--out, unless an answer that Ctrl-C cut short would replace an earlier one there."""
+    from bigott.storage.layout import exists
+
+    if makeshift and namespace.out and exists(namespace.out):
+        print(f"{shown(namespace.out)} is left as it was.", file=sys.stderr)
+        return None
+    return namespace.out
+
+
 def _is_file(path: str) -> bool:
     from fsspec.core import has_magic
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
 from bigott.engine.method import Method, Stage, Subsolve
-from bigott.engine.state import ENDED, NOT_BEGUN, State, Step
+from bigott.engine.state import ENDED, State, Step
 from bigott.errors import plain_interrupts
 
 W = TypeVar("W")
@@ -48,7 +48,7 @@ class Run(Generic[W, R]):
 
     def advance(self, state: State[W]) -> State[W]:
         """Take one step, of the innermost method."""
-        if state.stage == NOT_BEGUN:
+        if self._is_before_first(state):
             state = self._entered(state, 0)
         if state.stage == ENDED:
             return state
@@ -71,13 +71,17 @@ class Run(Generic[W, R]):
         return self._inner
 
     def salvage(self, state: State[W]) -> R:
-        if state.stage == NOT_BEGUN and self._stages:
+        if self._is_before_first(state) and self._stages:
             state = replace(state, stage=self._stages[0].name)
         stage = None if state.stage == ENDED else self._stage(state)
         if isinstance(stage, Subsolve) and stage.salvaged:
             run = self.inner(state)
             state = replace(state, work=stage.adopt(state, run.salvage(state.inner or run.first_state())).work)
         return self.method.salvage(state)
+
+    def _is_before_first(self, state: State[W]) -> bool:
+        """A checkpoint may be at a stage that another budget leaves out. Its attempt then begins again."""
+        return state.stage != ENDED and state.stage not in self._places
 
     def _stage(self, state: State[W]) -> Stage | Subsolve:
         return self._stages[self._places[state.stage]]

@@ -171,3 +171,15 @@ def test_ctrl_c_prints_the_work_so_far_and_a_checkpoint_goes_on(run, groups, lin
     assert broken.out.count("\n") == whole.count("\n")
     assert run(f"{line} --checkpoint state --device cpu --no-progress").out == whole
     assert "never replaced" in run(f"{line} --checkpoint x", status=1).err
+
+
+@pytest.mark.parametrize("line", ["align x y --axes aa", "cluster x -k 3", "barycenter x y --axes aa --sizes 3"])
+def test_ctrl_c_before_any_work_replaces_nothing(run, groups, line):
+    def kept():
+        return [path.read_bytes() for path in (Path("out.csv"), Path("out.csv/zarr.json")) if path.is_file()]
+
+    run(f"{line} --out out.csv")
+    before = kept()
+    with interrupted_after(0):
+        assert "left as it was" in run(f"{line} --out out.csv --overwrite", status=130).err
+    assert kept() == before != []

@@ -9,6 +9,8 @@ from doors import interrupted_after
 import bigott
 from bigott.datasets import distance_pair, graph_pair
 from bigott.engine import checkpoints
+from bigott.storage.tensors import save_tensor
+from bigott.tensors.convert import as_tensor
 
 CASES = {
     "dense": (*distance_pair(25, noise=0.5)[:2], {"restarts": 1}),
@@ -130,3 +132,18 @@ def test_explain_writes_no_checkpoint(tmp_path):
     x, y, _ = CASES["dense"]
     assert "kept in" in str(bigott.explain(x, y, "aa", checkpoint=tmp_path / "state", restarts=2, seed=None))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_checkpoint_at_a_stage_that_a_smaller_budget_lacks_goes_on(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "_OVERHEAD", 1e9)
+    pair = distance_pair(120, noise=0)
+    x, y = (
+        save_tensor(as_tensor(side), tmp_path / name, chunk_entries=500) for side, name in zip(pair, "xy", strict=False)
+    )
+    with interrupted_after(None) as stages:
+        bigott.align(x, y, "aa")
+    with interrupted_after(stages.index("polish")):
+        bigott.align(x, y, "aa", checkpoint=tmp_path / "state")
+    assert "polish" not in str(bigott.explain(x, y, "aa", memory="1MB"))
+    result = bigott.align(x, y, "aa", checkpoint=tmp_path / "state", memory="1MB")
+    assert pair.accuracy(result.plans["a"].matching()) == 1
