@@ -62,7 +62,7 @@ def within_budget(fit: Callable[[Resources], T], resources: Resources, job: str)
         figure = _least_budget(fit, resources)
         raise BudgetError(f"{opening}: with the {first.what}, the job needs at least {figure}. Raise `memory`.")
     if lasting.name == "memory":
-        raise BudgetError(f"No memory budget lets the {lasting.what} take {job} here. Leave out the overrides.")
+        raise BudgetError(f"No memory budget is enough for {job} with the {lasting.what}, as this job is run.")
     raise BudgetError(
         f"The {lasting.name} budget of {format_bytes(lasting.budget)} is too small for {job}: the {lasting.what} "
         "would not fit. Use device='cpu'."

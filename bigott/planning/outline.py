@@ -35,8 +35,12 @@ class TensorOutline(Tensor):
 
     @property
     def chunk_sizes(self) -> tuple[int, ...]:
-        whole, rest = divmod(self.size, CHUNK_ENTRIES)
-        return (CHUNK_ENTRIES,) * whole + (rest,) if self._filled else self._like.chunk_sizes or (0,)
+        """A filled one lists only its first chunk, since it may have billions."""
+        return (min(self.size, CHUNK_ENTRIES),) if self._filled else self._like.chunk_sizes or (0,)
+
+    @property
+    def nnz(self) -> int:
+        return self.size if self._filled else self._like.nnz
 
     @property
     def summary(self) -> ValueSummary:

@@ -231,6 +231,7 @@ def test_barycenters_of_huge_shapes():
         lambda _: barycenter([matrix], "aa", {"a": 2}, memory=BUDGET),
         lambda _: barycenter([vector], "a", {"a": 2}, memory=BUDGET),
         lambda _: barycenter([np.eye(2)], "aa", {"a": 10**8}, memory=BUDGET),
+        lambda _: barycenter([np.eye(2)] * 2, "aa", {"a": 10**8}, memory=BUDGET),
     ):
-        with within_budget(), pytest.raises(BudgetError, match="needs over"):
+        with within_budget(), pytest.raises(BudgetError, match="needs at least"):
             call([[0, 1, 2], [1, 2, 10**8]])
