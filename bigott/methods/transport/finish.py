@@ -48,6 +48,9 @@ class _Prospect(NamedTuple):
 
 
 class Finisher(ABC):
+    _WORTH_TRYING = 0.25
+    """A vertex is tried if its slope is this share of the least fall that counts."""
+
     def __init__(self, objective: Objective) -> None:
         self.objective, self.problem = objective, objective.problem
         self._last: tuple[str, list[Plan], _Prospect] | None = None
@@ -83,7 +86,7 @@ class Finisher(ABC):
         self, plans: dict[str, Plan], bases: dict[str, Basis], name: str, prospect: _Prospect
     ) -> tuple[float, bool]:
         value, slope, least = prospect.value, prospect.slope, self._least(prospect.value)
-        if slope <= least:
+        if slope <= least * self._WORTH_TRYING:
             return value, False
         if self.problem.degree(name) == 1:
             plans[name] = prospect.vertex.plan()
@@ -145,6 +148,8 @@ class QuickFinisher(Finisher):
 
 class ExactFinisher(Finisher):
     """Goes by float64 costs. Where there are too many pairs to price them all, the gain of `guide` proposes some."""
+
+    _WORTH_TRYING = 1e-4  # A value takes far less work than the vertex did.
 
     def __init__(self, objective: Objective, guide: Objective) -> None:
         super().__init__(objective)
