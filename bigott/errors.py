@@ -35,6 +35,19 @@ class DeviceError(BigottError):
     """The GPU or the cluster that was asked for cannot be used."""
 
 
+class GpuFaultError(DeviceError):
+    """There is a GPU, and it does not work."""
+
+    @classmethod
+    def of(cls, error: Exception) -> GpuFaultError:
+        first_line = str(error).strip().partition("\n")[0]  # A compiler's log may follow.
+        return cls(f"The GPU failed with {type(error).__name__}: {first_line.rstrip('.')}.")
+
+
+class DeviceWarning(UserWarning):
+    """The GPU failed, and the work went to the CPU."""
+
+
 class EstimateWarning(UserWarning):
     """A value is an estimate from samples, because the exact one would take too long."""
 

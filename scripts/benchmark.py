@@ -42,7 +42,7 @@ def main():
         if options.part == "scale":
             scale.run(options.folder or folder, options.seed, options.entries)
         if options.part == "gpu":
-            from bigott.kernels.cuda.launch import gpu_memory
+            from bigott.kernels.readiness import gpu_memory
 
             gpu_memory()
             subprocess.run([sys.executable, "-m", "pytest", "-m", "gpu"], cwd=Path(__file__).parents[1], check=True)

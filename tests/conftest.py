@@ -7,6 +7,7 @@ import simulator
 
 import bigott
 from bigott.datasets import triplet_studies
+from bigott.kernels import readiness
 from bigott.kernels.cuda import launch
 from bigott.storage.tensors import save_tensor
 
@@ -28,6 +29,7 @@ def simulated(monkeypatch, require):
     for name, module in simulator.modules().items():
         monkeypatch.setitem(sys.modules, name, module)
     monkeypatch.setattr(launch, "THREADS", 8)
+    monkeypatch.setattr(readiness, "check", lambda cupy: None)  # Each test has a new module, and would repeat it.
     for log in simulator.arrays.UPLOADS, simulator.arrays.DOWNLOADS, simulator.kernels.LAUNCHES:
         log.clear()
 
@@ -39,7 +41,7 @@ def device(request):
         request.getfixturevalue("simulated")
     elif request.param == "gpu":
         try:
-            launch.gpu_memory()
+            readiness.gpu_memory()
         except bigott.DeviceError:
             pytest.skip("no GPU")
     return "cpu" if request.param == "cpu" else "gpu"

@@ -6,7 +6,7 @@ import inspect
 import math
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from numbers import Real
@@ -103,8 +103,8 @@ def align(
     gradient, rank, samples, plans, epsilon, finish, restarts, max_iterations
         Overrides of what the solver chooses. docs/solving.md describes each.
     """
-    runtime, transport = _posed(SimpleNamespace(**locals()))
-    result = Result.of(runtime.solve(transport), runtime.inputs)
+    runtime, pose = _posed(SimpleNamespace(**locals()))
+    result = Result.of(runtime.solve(pose), runtime.inputs)
     if result.status == "max_iterations":
         message = f"The plans were still improving after {len(result.records)} steps. To go on, pass init=result."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -115,7 +115,8 @@ def explain(*arguments: Any, **keywords: Any) -> Explanation:
     """The stages, routes, memory and work of `align` with the same arguments. Stores' entries are not read."""
     given = inspect.signature(align).bind(*arguments, **keywords)
     given.apply_defaults()
-    runtime, transport = _posed(SimpleNamespace(**given.arguments))
+    runtime, pose = _posed(SimpleNamespace(**given.arguments))
+    transport = pose()
     return Explanation.of(transport, transport.setting, runtime)
 
 
@@ -155,7 +156,7 @@ def objective(
     return score.value
 
 
-def _posed(call: SimpleNamespace) -> tuple[Runtime, Transport]:
+def _posed(call: SimpleNamespace) -> tuple[Runtime, Callable[[], Transport]]:
     """From the arguments of `align`."""
     data = call.source, call.target, call.features, call.costs
     runtime = Runtime(data, call.seed, **{name: getattr(call, name) for name in RUNNING})
@@ -164,9 +165,13 @@ def _posed(call: SimpleNamespace) -> tuple[Runtime, Transport]:
     check = partial(check_items, resources=runtime.resources, plan=plan, fixed=call.fixed, unbalanced=call.unbalanced)
     terms = terms_of(*data[:2], call.axes, call.loss, *data[2:], runtime.resources.budget, check)
     problem = make_problem(terms, seed=runtime.seed, **{name: getattr(call, name) for name in _CONSTRAINTS})
-    strategies = runtime.plan(partial(plan, problem), job_of(problem), partial(movable_time, problem))
-    options = replace(options, given=_given_plans(problem, call.init))
-    return runtime, Transport(Setting(problem, strategies, runtime.passes, options), overrides)
+
+    def pose() -> Transport:
+        strategies = runtime.plan(partial(plan, problem), job_of(problem), partial(movable_time, problem))
+        started = replace(options, given=_given_plans(problem, call.init))
+        return Transport(Setting(problem, strategies, runtime.passes, started), overrides)
+
+    return runtime, pose
 
 
 def _options(call: SimpleNamespace, seed: int) -> Options:

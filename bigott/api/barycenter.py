@@ -6,6 +6,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -97,18 +98,25 @@ def barycenter(
     restarts, rounds = checked_count(restarts, "restarts", 0), checked_count(max_iterations, "max_iterations", 1)
     given, axes = _inputs(tensors, axes, runtime.resources.budget)
     sizes, proportions = _sizes(sizes, axes), by_plan(proportions, "proportions", plan_names(axes))
-    layout = _planned(runtime, given, axes, sizes, loss, proportions, aligning=init is not None or realigns(given))
-    start = None if init is None else _checked_init(init, given[0], axes, sizes, runtime.resources.budget)
-    if flat := len(axes) == 1:
-        given, axes = [as_column(tensor) for tensor in given], axes + FEATURES
-    polytopes, seed = _polytopes(given, axes, sizes, weights, proportions, runtime.seed), runtime.seed
-    shares = _shares(shares, len(given))
-    inputs = Inputs.of(given, axes, polytopes, layout, runtime.passes, seed=seed, shares=shares, loss=loss)
-    centre = runtime.solve(BarycenterSearch(inputs, start, restarts, rounds))
+    flat = len(axes) == 1
+
+    @cache
+    def posed() -> tuple[Sequence[Tensor], str, list[dict[str, Polytope]]]:
+        tables, names = ([as_column(tensor) for tensor in given], axes + FEATURES) if flat else (given, axes)
+        return tables, names, _polytopes(tables, names, sizes, weights, proportions, runtime.seed)
+
+    def pose() -> BarycenterSearch:
+        layout = _planned(runtime, given, axes, sizes, loss, proportions, init is not None or realigns(given))
+        start = None if init is None else _checked_init(init, given[0], axes, sizes, runtime.resources.budget)
+        counted = _shares(shares, len(given))
+        inputs = Inputs.of(*posed(), layout, runtime.passes, seed=runtime.seed, shares=counted, loss=loss)
+        return BarycenterSearch(inputs, start, restarts, rounds)
+
+    centre = runtime.solve(pose)
     if centre.status == "max_iterations":
         message = "The barycenter was still improving. To go on, pass its tensor as `init`."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    plans = list(map(_published, centre.plans, polytopes))
+    plans = list(map(_published, centre.plans, posed()[2]))
     return Barycenter(centre.tensor[:, 0] if flat else centre.tensor, plans, centre.value, centre.status)
 
 

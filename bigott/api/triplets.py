@@ -54,7 +54,7 @@ def align_triplets(
         checkpoint=checkpoint,
         progress=progress,
     )
-    return Result.of(runtime.solve(TripletAlignment(_pair(source, target, runtime))), runtime.inputs)
+    return Result.of(runtime.solve(lambda: TripletAlignment(_pair(source, target, runtime))), runtime.inputs)
 
 
 def explain_triplets(source: Any, target: Any, *, seed: int | None = 0, **running: Any) -> Explanation:

@@ -13,13 +13,14 @@ from dask.utils import format_bytes
 
 from bigott.engine.loop import Callback, Run, solve
 from bigott.engine.method import Job
+from bigott.engine.recovery import Recovery
 from bigott.engine.state import State
-from bigott.errors import BudgetError, ProblemError
+from bigott.errors import BudgetError, DataError, GpuFaultError, ProblemError, StoreError
 from bigott.execution.cluster import ClusterPasses
 from bigott.execution.passes import Passes
 from bigott.execution.progress import progress_bar
 from bigott.kernels.threads import serial_blas
-from bigott.planning.devices import checked_device, on_device
+from bigott.planning.devices import Devices
 from bigott.planning.resources import Resources
 from bigott.problem.checks import checked_count
 from bigott.storage.overlap import paths_in
@@ -47,12 +48,15 @@ class Runtime:
         progress: bool | None = None,
     ) -> None:
         """`inputs` are the caller's arguments that may name stores. `seed` is a number, a generator or None."""
-        self.inputs, self.device, self.progress = paths_in(inputs), checked_device(device), progress
+        self.inputs, self._devices, self.progress = paths_in(inputs), Devices(device), progress
         self.checkpoint = None if checkpoint is None else _opened(checkpoint, self.inputs)
         if memory is None and self.checkpoint:
             memory = self.checkpoint.budget  # What is free changes from run to run, and the route must not.
         self.seed, self.resources = self._seed(seed), Resources.of(memory, client)
-        self.passes = Passes() if client is None else ClusterPasses(client)
+        self.passes = self._new_passes()
+
+    def _new_passes(self) -> Passes:
+        return ClusterPasses(self.resources.client) if self.resources.remote else Passes()
 
     def _seed(self, given: Any) -> int:
         """A seed that is drawn comes from the checkpoint, once there is one."""
@@ -66,16 +70,40 @@ class Runtime:
 
     def plan(self, fit: Callable[[Resources], T], job: str, movable: Callable[[T], float]) -> T:
         """What `fit` makes of the budget, on the device that suits."""
-        return on_device(fit, self.resources, job, self.device, movable)
+        return self._devices.fitted(fit, self.resources, job, movable)
 
-    def solve(self, job: Job[Any, T]) -> T:
+    def solve(self, pose: Callable[[], Job[Any, T]]) -> T:
+        """`pose` plans the job. If a GPU that was not asked for fails, it plans it again, for the CPU."""
+        recovery = Recovery()
+        try:
+            return self._solved(pose(), recovery)
+        except (DataError, ProblemError, StoreError):
+            raise
+        except Exception as error:
+            if self._devices.asked == "gpu" and type(error).__module__.startswith("cupy"):
+                raise GpuFaultError.of(error) from error
+            if self._devices.asked != "auto" or not self._devices.gpu_in_use:
+                raise
+            # Whose fault it was cannot be told from its class. One that is not the GPU's comes up again.
+            self._devices.give_up(GpuFaultError.of(error))
+        if not recovery.rescue() and self.checkpoint:
+            self.checkpoint = _opened(self.checkpoint.path, self.inputs)
+        self.passes = self._new_passes()
+        return self._solved(pose(), recovery)
+
+    def _solved(self, job: Job[Any, T], recovery: Recovery) -> T:
         run = Run(job)
         with self.working_on(job.tensors), progress_bar(job.name, self.progress, unit=" steps") as bar:
-            callbacks: list[Callback] = [] if bar.disable else [partial(_report, bar)]
-            if not self.checkpoint:
-                return solve(run, run.first_state(), callbacks)
-            state = self.checkpoint.resume(job, run, self.resources.budget, self.seed)
-            return solve(run, state, [*callbacks, partial(self.checkpoint.keep, run)])
+            state = recovery.state_for(run) or self._first_state(job, run)
+            callbacks: list[Callback] = [partial(recovery.note, run)]
+            callbacks += [] if bar.disable else [partial(_report, bar)]
+            callbacks += [partial(self.checkpoint.keep, run)] if self.checkpoint else []
+            return solve(run, state, callbacks)
+
+    def _first_state(self, job: Job[Any, T], run: Run[Any, T]) -> State[Any]:
+        if self.checkpoint:
+            return self.checkpoint.resume(job, run, self.resources.budget, self.seed)
+        return run.first_state()
 
     @contextmanager
     def working_on(self, tensors: Sequence[Tensor]) -> Iterator[None]:

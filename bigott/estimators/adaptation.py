@@ -122,7 +122,7 @@ class DomainAdaptation(BaseEstimator):
         sharp = {**options, "forbidden": {name: unlike}} if _have_room(members, known) else soft
         if name in given:
             soft = sharp = options
-        result = runtime.solve(self._job(runtime, [term, *penalty], {"soft": soft, "sharp": sharp}))
+        result = runtime.solve(lambda: self._job(runtime, [term, *penalty], {"soft": soft, "sharp": sharp}))
         self.steps_ = self._soft_steps() if result.kind == "soft" else None
         codes, shares = propagate(result.plans[name], members, known)
         self.labels_ = pd.Series(self.classes_).infer_objects().to_numpy()[codes]

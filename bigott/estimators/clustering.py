@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 
 from bigott.errors import DataError
-from bigott.estimators.conventions import checked_clusters, reported, runtime_of, to_cluster
+from bigott.estimators.conventions import checked_clusters, ids_of, reported, runtime_of, to_cluster
 from bigott.methods.barycenter.members import FREE, polytope_to
 from bigott.methods.clustering.triplets import TripletSearch, spare_clusters
 from bigott.reading.triplets import from_triplets
@@ -67,11 +67,15 @@ class TripletClustering(ClusterMixin, BaseEstimator):
         runtime = runtime_of(self, X if isinstance(X, Tensor | str | os.PathLike) else None)
         tensor = _triplets(X, y, runtime.resources.budget)
         count = checked_clusters(self.n_clusters, tensor.shape[0], "items")
-        inputs = to_cluster(runtime, tensor, "aaa", {"a": spare_clusters(count, tensor.shape[0])})
-        polytope = polytope_to(tensor, "aaa", "a", count, FREE if self.proportions is None else self.proportions)
-        clusters = runtime.solve(TripletSearch(inputs, polytope))
+
+        def pose() -> TripletSearch:
+            inputs = to_cluster(runtime, tensor, "aaa", {"a": spare_clusters(count, tensor.shape[0])})
+            proportions = FREE if self.proportions is None else self.proportions
+            return TripletSearch(inputs, polytope_to(tensor, "aaa", "a", count, proportions))
+
+        clusters = runtime.solve(pose)
         self.labels_, self.barycenter_, self.status_ = clusters.labels[0], clusters.means, reported(clusters.status)
-        self.ids_ = polytope.source.names(np.arange(tensor.shape[0]))
+        self.ids_ = ids_of(tensor, "aaa")[0]
         self.proportions_ = np.bincount(self.labels_, minlength=count) / len(self.labels_)
         return self
 

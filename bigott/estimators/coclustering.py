@@ -9,8 +9,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from bigott.engine.method import Job
 from bigott.errors import DataError, ProblemError
-from bigott.estimators.conventions import checked_clusters, reported, runtime_of, to_cluster
+from bigott.estimators.conventions import checked_clusters, ids_of, reported, runtime_of, to_cluster
 from bigott.methods.clustering.ccot import Ccot, CcotGw
 from bigott.methods.clustering.coclusters import BlockSearch, surplus
 from bigott.methods.clustering.labels import Clusters
@@ -72,12 +73,14 @@ class CoClustering(BaseEstimator):
         self._check_method(tensor)
         axes, counts, scaling = ascii_lowercase[: tensor.order], self._counts(tensor), _SCALING_METHODS.get(self.method)
         sizes = dict(zip(axes, map(surplus, counts, tensor.shape, repeat(tensor.order)), strict=False))
-        inputs = to_cluster(runtime, tensor, axes, sizes, scaling.reserved(tensor.shape) if scaling else 0)
-        clusters: Clusters = runtime.solve(
-            scaling(inputs, counts) if scaling else BlockSearch(inputs, counts, runtime.resources)
-        )
+
+        def pose() -> Job[Any, Clusters]:
+            inputs = to_cluster(runtime, tensor, axes, sizes, scaling.reserved(tensor.shape) if scaling else 0)
+            return scaling(inputs, counts) if scaling else BlockSearch(inputs, counts, runtime.resources)
+
+        clusters = runtime.solve(pose)
         self.labels_, self.barycenter_, self.status_ = clusters.labels, clusters.means, reported(clusters.status)
-        self.ids_ = [own.source.names(np.arange(own.shape[0])) for own in inputs.members[0].polytopes.values()]
+        self.ids_ = ids_of(tensor, axes)
         self.row_labels_, self.column_labels_ = self.labels_[:2]
         self.n_clusters_ = self.barycenter_.shape
         return self

@@ -11,6 +11,7 @@ from bigott.engine.runtime import RUNNING, Runtime
 from bigott.errors import ConvergenceWarning, ProblemError
 from bigott.methods.barycenter.footprint import job_of, lay_out
 from bigott.methods.barycenter.members import FREE, Inputs, polytope_to
+from bigott.problem.axes import items_of
 from bigott.problem.checks import checked_count
 from bigott.tensors.base import Tensor
 
@@ -36,6 +37,12 @@ def to_cluster(runtime: Runtime, tensor: Tensor, axes: str, sizes: dict[str, int
     )
     polytopes = {name: polytope_to(tensor, axes, name, size, FREE) for name, size in sizes.items()}
     return Inputs.of([tensor], axes, [polytopes], layout, runtime.passes, seed=runtime.seed)
+
+
+def ids_of(tensor: Tensor, axes: str) -> list[np.ndarray]:
+    """For each plan, the ids of the tensor's items."""
+    sides = (items_of(tensor, "input", axes, name) for name in dict.fromkeys(axes))
+    return [items.names(np.arange(len(items))) for items in sides]
 
 
 def checked_clusters(count: Any, length: int, items: str) -> int:

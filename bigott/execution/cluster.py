@@ -10,7 +10,7 @@ import dask
 from bigott.errors import DeviceError, failing_as
 from bigott.execution.passes import Job, Passes, divided
 from bigott.execution.shares import Allowance, Chunked, Share
-from bigott.kernels.cuda.launch import gpu_memory
+from bigott.kernels.readiness import gpu_memory
 from bigott.kernels.threads import in_one_thread
 
 T = TypeVar("T")
@@ -53,16 +53,16 @@ def workers_gpu_memory(client: Any) -> int:
     """The least that any worker's GPU has free. It is an error if a worker has none."""
     answers = client.run(_gpu_memory_or_why_not)
     for address, answer in answers.items():
-        if isinstance(answer, str):
-            raise DeviceError(f"On the worker {address}: {answer}")
+        if isinstance(answer, DeviceError):
+            raise type(answer)(f"On the worker {address}: {answer}")
     return min(answers.values())
 
 
-def _gpu_memory_or_why_not() -> int | str:
+def _gpu_memory_or_why_not() -> int | DeviceError:
     try:
         return gpu_memory()
     except DeviceError as error:  # A worker would log it with a traceback, though most have no GPU.
-        return str(error)
+        return error.with_traceback(None)
 
 
 class ClusterPasses(Passes):

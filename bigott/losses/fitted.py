@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bigott.errors import ProblemError
+from bigott.kernels.placement import like, on_host
 from bigott.losses.base import Formula, formulas
 from bigott.losses.maps import Affine, Lookup, ValueMap
 
@@ -91,7 +92,7 @@ class Loss:
         x, y = x.astype(np.float64, copy=False), y.astype(np.float64, copy=False)
         try:
             with np.errstate(all="ignore"):
-                result = self._function(x, y) if self.built_in else self._function(*np.broadcast_arrays(x, y))
+                result = self._function(x, y) if self.built_in else self._on_host(x, y)
         except (TypeError, ValueError) as error:
             raise ProblemError(f"The loss must work element by element on two NumPy arrays, but: {error}") from error
         if np.shape(result) != np.broadcast_shapes(x.shape, y.shape):
@@ -101,6 +102,10 @@ class Loss:
             first, second = (side.flat[at] for side in np.broadcast_arrays(x, y))
             raise ProblemError(f"The {self.name} loss is {result.flat[at]} between the values {first} and {second}.")
         return result.astype(np.float64, copy=False)
+
+    def _on_host(self, x: np.ndarray, y: np.ndarray) -> Any:
+        """A user's function is written for NumPy's arrays."""
+        return like(self._function(*np.broadcast_arrays(on_host(x), on_host(y))), x)
 
     def apart(self, values: np.ndarray, side: int) -> np.ndarray:
         """What each value of the source (side 0) or target (side 1) adds to L(a, b), whatever it meets."""

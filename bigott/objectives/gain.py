@@ -9,9 +9,10 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse import csr_array
 
-from bigott.kernels.placement import like, namespace, on_gpu, on_host, placed, sparse_on_gpu
+from bigott.kernels.placement import like, namespace, on_gpu, on_host, placed
+from bigott.kernels.products import add_product
 from bigott.kernels.selection import Ranking, Selection, select
-from bigott.kernels.threads import matmul, over_rows
+from bigott.kernels.threads import matmul
 from bigott.plans.base import Plan
 from bigott.plans.ragged import row_numbers
 from bigott.plans.sparse import SparsePlan
@@ -128,7 +129,7 @@ class Gain:
         else:
             matrix = namespace(gpu).ascontiguousarray(placed(self._merged(gpu)._dense_rows(slice(None)), gpu), F)
         for left, right in self.products:
-            _add_product(matrix, left, right)
+            add_product(matrix, csr_array(left), csr_array(right))
         return matrix
 
     def select(self, ranking: Ranking, count: int, bonus: csr_array | None = None) -> Selection:
@@ -158,16 +159,3 @@ class Gain:
 def _times(pair: tuple[np.ndarray, np.ndarray], factor: float) -> tuple[np.ndarray, np.ndarray]:
     left = pair[0] * F(factor)
     return pair._replace(left=left) if isinstance(pair, _Shifts) else (left, pair[1])
-
-
-def _add_product(matrix: np.ndarray, left: csr_array, right: csr_array) -> None:
-    """In bands of rows, because a sparse product that comes out nearly full takes several times a dense one's room."""
-    convert = sparse_on_gpu if on_gpu(matrix) else csr_array
-    height, right = max(1, 2 ** (25 if on_gpu(matrix) else 20) // matrix.shape[1]), convert(right)
-
-    def add(rows: slice) -> None:
-        for start in range(rows.start, rows.stop, height):
-            band = slice(start, min(start + height, rows.stop))
-            matrix[band] += (convert(left[band]) @ right).toarray()
-
-    over_rows(add, len(matrix), 0 if on_gpu(matrix) else 4 * matrix.size)

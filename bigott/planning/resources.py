@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from dask.system import CPU_COUNT
 
-from bigott.errors import DeviceError
+from bigott.errors import DeviceError, GpuFaultError
 from bigott.execution.cluster import task_slots, workers_gpu_memory
 from bigott.execution.memory import memory_budget
-from bigott.kernels.cuda.launch import gpu_memory
+from bigott.kernels.readiness import gpu_memory
 
 _GPU_SHARE = 0.8
 """The share of a GPU's free memory that a job may take. CuPy's pool and its libraries need the rest."""
@@ -64,8 +63,12 @@ class Resources:
             driver = workers = gpu_memory()
         else:
             driver, workers = 0, workers_gpu_memory(self.client)
-            with suppress(DeviceError):
+            try:
                 driver = gpu_memory()
+            except GpuFaultError:
+                raise
+            except DeviceError:
+                pass  # It has none.
         return replace(self, cards=(int(_GPU_SHARE * driver), int(_GPU_SHARE * workers)))
 
     def without_gpus(self) -> Resources:

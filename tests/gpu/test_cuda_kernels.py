@@ -11,6 +11,7 @@ from bigott.kernels.cuda import launch
 from bigott.kernels.draws import draw_columns
 from bigott.kernels.panels import absolute_distances, unfolded_product
 from bigott.kernels.placement import on_host, placed
+from bigott.kernels.products import add_product
 from bigott.kernels.selection import heaviest
 from bigott.kernels.tuples import TupleTable
 
@@ -100,6 +101,16 @@ def test_find(gpu, length):
     numbers = {pair: number for number, pair in enumerate(zip(*table.tuples, strict=True))}
     found = on_host(table.finder(gpu)(placed(tuples, gpu), [2, 0]))
     assert found.tolist() == [numbers.get(pair, -1) for pair in zip(*tuples[[2, 0]], strict=True)]
+
+
+def test_add_product(gpu):
+    rng = np.random.default_rng(0)
+    left, right = (
+        scipy.sparse.random_array(shape, density=0.6, format="csr", dtype=F, rng=rng) for shape in [(N, 9), (9, M)]
+    )
+    matrix = placed(uniform(N, M), gpu)
+    add_product(matrix, left, right)
+    assert_close(matrix, uniform(N, M) + left @ right)
 
 
 def test_unfolded_product(gpu):

@@ -41,7 +41,7 @@ def nvrtc(require):
 
 def test_every_kernel_compiles_for_sm_90(nvrtc):
     names, binary = kernels.kernel_names(launch.source()), nvrtc(launch.source())
-    assert len(names) == 11
+    assert len(names) == 12
     assert all(f".text.{name}".encode() in binary for name in names)
 
 
@@ -134,7 +134,7 @@ def test_without_a_driver_the_error_says_so(simulated, monkeypatch):
     def refuse():
         raise RuntimeError("cudaErrorInsufficientDriver")
 
-    monkeypatch.setattr(sys.modules["cupy"].cuda.runtime, "memGetInfo", refuse)
+    monkeypatch.setattr(sys.modules["cupy"].cuda.runtime, "getDeviceCount", refuse)
     with pytest.raises(bigott.DeviceError, match="NVIDIA driver"):
         bigott.align(np.eye(3), np.eye(3), "aa", device="gpu")
 

@@ -30,11 +30,12 @@ def _module(name, **members):
 
 def modules(free_bytes=2**32):
     """Everything of CuPy's that bigott may use, by module name."""
-    runtime = _module("cupy.cuda.runtime", memGetInfo=lambda: (free_bytes, free_bytes))
+    runtime = _module("cupy.cuda.runtime", memGetInfo=lambda: (free_bytes, free_bytes), getDeviceCount=lambda: 1)
     device = types.SimpleNamespace(attributes={"MultiProcessorCount": 1})
     cuda = _module("cupy.cuda", runtime=runtime, Stream=Stream, get_current_stream=Stream, Device=lambda: device)
     cupy = _module(
         "cupy",
+        __version__="14.1.0",
         cuda=cuda,
         ndarray=arrays.DeviceArray,
         RawModule=kernels.RawModule,

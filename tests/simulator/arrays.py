@@ -105,10 +105,6 @@ class DeviceSparse:
         self.held = scipy.sparse.csr_array(_inner(arrays), shape=shape)
 
     def __matmul__(self, other):
-        if isinstance(other, DeviceArray):
-            return DeviceArray(np.asfortranarray(self.held @ other.held))  # As cuSPARSE returns it.
-        product = self.held @ other.held
-        return DeviceSparse(_outer((product.data, product.indices, product.indptr)), product.shape)
-
-    def toarray(self):
-        return DeviceArray(self.held.toarray())
+        """Only with a dense matrix: cuSPARSE's product of two sparse ones cannot be trusted on large ones."""
+        assert isinstance(other, DeviceArray)
+        return DeviceArray(np.asfortranarray(self.held @ other.held))  # As cuSPARSE returns it.

@@ -81,6 +81,19 @@ extern "C" __global__ void unfolded_product(const long long* indptr, const int* 
     }
 }
 
+// out += left @ right. cuSPARSE's product takes memory for every term, and fails or returns zeros past some billions.
+// The entries of a row of `left` go in turn, so the sums have a fixed order.
+extern "C" __global__ void add_product(const long long* left_indptr, const int* left_indices, const float* left_data,
+                                       const long long* right_indptr, const int* right_indices, const float* right_data,
+                                       long long n, long long m, float* out) {
+    EACH_ROW(i, n) for (long long a = left_indptr[i]; a < left_indptr[i + 1]; a++) {
+        long long first = right_indptr[left_indices[a]];
+        EACH_COLUMN(b, right_indptr[left_indices[a] + 1] - first)
+            atomicAdd(out + i * m + right_indices[first + b], left_data[a] * right_data[first + b]);
+        __syncthreads();
+    }
+}
+
 #define TILE 16
 
 // out[i, k] = sum over s of |source[s, i] - target[s, k]|. A thread keeps TILE rows of one column in registers.

@@ -59,9 +59,17 @@ class TupleFinder:
         return numbers
 
 
+def _rows(matrix: csr_array) -> tuple[Any, Any, Any]:
+    return upload(matrix.indptr, np.int64), upload(matrix.indices, np.int32), upload(matrix.data)
+
+
+def add_product(matrix: Any, left: csr_array, right: csr_array) -> None:
+    launch("add_product", blocks(len(matrix)), *_rows(left), *_rows(right), *matrix.shape, matrix)
+
+
 def unfolded_product(unfolding: csr_array, fibers: np.ndarray, matrices: Sequence[Any], columns: np.ndarray) -> Any:
     (n, _), m, held = unfolding.shape, columns.shape[1], [upload(matrix) for matrix in matrices]
-    rows = upload(unfolding.indptr, np.int64), upload(unfolding.indices, np.int32), upload(unfolding.data), int(n)
+    rows = *_rows(unfolding), int(n)
     addresses = upload(np.array([matrix.data.ptr for matrix in held], np.uint64), np.uint64)
     strides = upload(np.array([matrix.shape[1] for matrix in held]), np.int64)
     out, lookup = zeros((n, m)), (upload(fibers, np.int32), fibers.shape[1], np.int32(len(held)), addresses, strides)

@@ -1,4 +1,4 @@
-"""Compile the kernels, start them, and ask what GPU there is."""
+"""Compile the kernels, and start them."""
 
 from __future__ import annotations
 
@@ -8,33 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from bigott.errors import DeviceError
 from bigott.kernels.placement import namespace
 
 THREADS = 256
 """Threads in a block: a power of two, up to the kernels' MAX_THREADS."""
 _BLOCKS_A_PROCESSOR = 4
-_INSTALL = "Install bigott with its `gpu` extra (CUDA 13), or the CuPy wheel for your CUDA, such as cupy-cuda12x."
 
 
 def source() -> str:
     return "".join(files(__package__).joinpath(name).read_text() for name in ("block.cuh", "plans.cu", "entries.cu"))
-
-
-def gpu_memory() -> int:
-    """The bytes that the first visible GPU can still give this process."""
-    try:
-        cupy = namespace(True)
-    except ImportError as error:
-        raise DeviceError(f"The GPU needs CuPy, which cannot be imported. {_INSTALL}") from error
-    try:
-        free = cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
-        _module(cupy).get_function("sweep")  # Shows now, rather than mid-solve, if CUDA's compiler is missing.
-        return free
-    except (RuntimeError, OSError) as error:
-        raise DeviceError(
-            f"CuPy finds no usable GPU ({error}). Install an NVIDIA driver and the CUDA toolkit, or use device='cpu'."
-        ) from error
 
 
 @cache
