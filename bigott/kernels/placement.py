@@ -11,6 +11,9 @@ from typing import Any
 
 import numpy as np
 
+_GPU_BATCH = 2**24
+"""Cells. With fewer, starting a kernel takes longer than running it."""
+
 
 def on_gpu(array: Any) -> bool:
     return isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ()))
@@ -39,6 +42,15 @@ def on_host(array: Any) -> Any:
 def like(array: Any, other: Any) -> Any:
     """The array, where the other one is."""
     return placed(array, on_gpu(other))
+
+
+def contiguous(array: Any, dtype: Any = None) -> Any:
+    return namespace(on_gpu(array)).ascontiguousarray(array, dtype)
+
+
+def batch_cells(gpu: bool, cached: int) -> int:
+    """How many cells to work on at a time, where `cached` would stay in a CPU's cache."""
+    return _GPU_BATCH if gpu else cached
 
 
 def sparse_on_gpu(matrix: Any) -> Any:

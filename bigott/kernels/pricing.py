@@ -5,15 +5,21 @@ from __future__ import annotations
 import numpy as np
 
 from bigott.kernels.compiler import inline, kernel, strict_kernel
+from bigott.kernels.cuda import pricing as cuda
+from bigott.kernels.placement import on_gpu
 from bigott.kernels.simplex import STRIDE, Prices
 
 
-@strict_kernel
 def cheapest_columns(costs: np.ndarray, own: np.ndarray, prices: Prices, turns: np.ndarray, out: np.ndarray) -> None:
     """Fill each row of `out` with the columns of least finite cost plus price. `own` has the rows' prices.
 
     A row's search starts at the share `turns` of its length, so that rows with equal costs take different columns.
     """
+    (cuda.cheapest_columns if on_gpu(costs) else _cheapest_columns)(costs, own, prices, turns, out)
+
+
+@strict_kernel
+def _cheapest_columns(costs: np.ndarray, own: np.ndarray, prices: Prices, turns: np.ndarray, out: np.ndarray) -> None:
     (high, low), m, count = prices, costs.shape[1], out.shape[1]
     totals = np.empty(count)
     for i in range(len(costs)):
@@ -60,11 +66,19 @@ def unlisted_columns(
             at += 1
 
 
-@kernel
 def paired_distances(
     source: np.ndarray, target: np.ndarray, weights: np.ndarray, rows: np.ndarray, columns: np.ndarray, squared: bool
 ) -> np.ndarray:
     """For each pair of a source row and a target row, the weighted sum of their squared or absolute differences."""
+    return (cuda.paired_distances if on_gpu(source) else _paired_distances)(
+        source, target, weights, rows, columns, squared
+    )
+
+
+@kernel
+def _paired_distances(
+    source: np.ndarray, target: np.ndarray, weights: np.ndarray, rows: np.ndarray, columns: np.ndarray, squared: bool
+) -> np.ndarray:
     sums = np.empty(len(rows))
     for pair in range(len(rows)):
         x, y, total = source[rows[pair]], target[columns[pair]], 0.0

@@ -15,6 +15,7 @@ from bigott.kernels.contraction import contraction
 from bigott.kernels.draws import draw_columns
 from bigott.kernels.panels import absolute_distances, unfolded_product
 from bigott.kernels.placement import namespace, on_host, placed, sparse_on_gpu
+from bigott.kernels.pricing import cheapest_columns, paired_distances
 from bigott.kernels.products import add_product
 from bigott.kernels.selection import heaviest
 from bigott.kernels.tuples import TupleTable
@@ -74,6 +75,9 @@ def _trials(gpu: bool) -> Iterator[tuple[str, Any]]:
     u, v, _ = sinkhorn.sinkhorn(gain, p, q, 0.0, 2)
     yield "Sinkhorn's iteration", [u, v, sinkhorn.rescale(gain, u, v, p, q), gain]
     yield "distances", [sinkhorn.distances(x, y, gpu), absolute_distances(x, y, gpu)]
+    exact, cheapest, pairs = placed(x.astype(float), gpu), np.zeros((n, 3), np.int32), np.arange(n)
+    cheapest_columns(exact, p.astype(float), (y[0].astype(float), np.zeros(m)), rng.random(n), cheapest)
+    yield "exact costs", [cheapest, paired_distances(exact, exact, np.ones(m), pairs, pairs[::-1].copy(), True)]
     add_product(gain, sparse[:, :n], sparse)
     yield "a product of sparse matrices", [gain]
     fibers = np.arange(m, dtype=np.int32)[None]

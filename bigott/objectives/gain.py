@@ -66,6 +66,11 @@ class Gain:
     def sparse(self) -> bool:
         return self.dense is None and not self.factors
 
+    @property
+    def gpu(self) -> bool:
+        """Whether any part is on the GPU."""
+        return on_gpu(self.dense) or any(on_gpu(left) for left, _ in self.factors)
+
     def __add__(self, other: Gain) -> Gain:
         dense = other.dense if self.dense is None else self.dense
         if self.dense is not None and other.dense is not None:
@@ -104,7 +109,7 @@ class Gain:
 
     def _merged(self, gpu: bool = False) -> Gain:
         """The same gain with at most one part of each kind, on the GPU if asked or if any part is there."""
-        gpu = gpu or on_gpu(self.dense) or any(on_gpu(left) for left, _ in self.factors)
+        gpu = gpu or self.gpu
         factors, products = (
             tuple((placed(left, gpu), placed(right, gpu)) for left, right in self.factors),
             self.products,

@@ -42,16 +42,21 @@ class Operand:
     def array(self) -> np.ndarray:
         return self.tensor.to_dense()
 
+    @cached_property
+    def held(self) -> np.ndarray:
+        """The array, on the GPU if its strategy made room for it there."""
+        return placed(self.array, self._gpu and self.form is Form.ARRAYS)
+
     def mapped(self, function: ValueMap) -> np.ndarray:
         """The function of the array, on the device where routes run."""
         if function not in self._mapped:
-            self._mapped[function] = placed(function(self.array).astype(np.float32, copy=False), self._gpu)
+            self._mapped[function] = placed(function(self.held).astype(np.float32, copy=False), self._gpu)
         return self._mapped[function]
 
     def look_up(self, tables: Sequence[Lookup]) -> None:
         """Have `mapped` ready for tables on the same values, with one search for all."""
-        positions = tables[0].positions(self.array)
-        self._mapped.update({table: placed(table.results[positions], self._gpu) for table in tables})
+        positions = tables[0].positions(self.held)
+        self._mapped.update({table: like(table.results, positions)[positions] for table in tables})
 
     def sample(self) -> np.ndarray:
         """Some of the values that routes meet, with the extremes."""

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from bigott.execution.passes import Passes
+from bigott.kernels.placement import batch_cells, on_gpu
 from bigott.kernels.threads import check_stop
 from bigott.losses.expansion import Expansion, expand
 from bigott.losses.maps import ValueMap
@@ -37,11 +38,16 @@ class Operands:
         # Where no zero is skipped, values can count from their mean, which no offset changes. Sides that overlap only
         # in part have different means for the same items.
         if whole and term.loss.name == "square" and term.balanced:
-            self.term = replace(term, loss=term.loss.about([side.array.mean(dtype=float) for side in self.sides]))
+            self.term = replace(term, loss=term.loss.about([float(own.mean(dtype=float)) for own in self.arrays]))
         self._leading: dict[str, np.ndarray] = {}
         self._counts: dict[tuple[str, bool], dict[int, int]] = {}
         for side in self.sides:
             passes.allow(side.tensor, strategy.cache, strategy.resident)
+
+    @property
+    def arrays(self) -> list[np.ndarray]:
+        """Both sides, where their losses are worked out. A user's function takes only the host's."""
+        return [side.held if self.term.loss.built_in else side.array for side in self.sides]
 
     def workload(self, plans: Mapping[str, Plan]) -> Workload:
         """One worker's, on these very plans."""
@@ -133,7 +139,7 @@ class Operands:
         if all(tensor.antisymmetric for tensor in term.sides):
             return first == len(term.axes) - 2 and term.loss.built_in
         if form is Form.ARRAYS and exactly:
-            return all(_symmetric_array(side.array, first, second, 0.0) for side in self.sides)
+            return all(_symmetric_array(side.held, first, second, 0.0) for side in self.sides)
         if form is Form.ARRAYS:
             arrays = (side.mapped(standard) for side, standard in zip(self.sides, term.loss.maps, strict=True))
             return all(_symmetric_array(array, first, second, 2e-7) for array in arrays)
@@ -171,7 +177,8 @@ def blocks(chunks: Iterable[Chunk], size: int) -> Iterator[Chunk]:
 
 def _symmetric_array(array: np.ndarray, first: int, second: int, tolerance: float) -> bool:
     pair = np.moveaxis(array, (first, second), (0, 1))
-    bands = (slice(start, start + 128) for start in range(0, len(pair), 128))
+    height = max(128, batch_cells(on_gpu(array), 0) // pair[0].size)
+    bands = (slice(start, start + height) for start in range(0, len(pair), height))
     gaps = (pair[band, band.start :] - pair[band.start :, band].swapaxes(0, 1) for band in bands)
     return all(abs(gap).max() <= tolerance for gap in gaps)
 

@@ -16,6 +16,7 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse import csr_array
 
+from bigott.kernels.placement import batch_cells, contiguous, like, namespace, on_gpu, on_host, placed
 from bigott.kernels.pricing import paired_distances
 from bigott.kernels.threads import over_rows
 from bigott.losses.fitted import Loss
@@ -25,7 +26,7 @@ from bigott.objectives.operands import Operands
 from bigott.objectives.routes.dense import carry
 from bigott.objectives.strategy import Form, Strategy
 from bigott.plans.base import Plan
-from bigott.plans.exact import ExactCosts, Rows, Table
+from bigott.plans.exact import ExactCosts, Rows, Table, rows_of
 from bigott.plans.polytope import remainder
 from bigott.plans.ragged import batches, row_numbers, with_values
 from bigott.problem.posed import Comparison
@@ -34,6 +35,7 @@ _CANCELLED = 1e-4
 """A cost from a matrix product that is below this share of the product's terms is worked out again, loss by loss."""
 _COPIES = 32
 """Bytes for each cell of the paired fibers: the values, and their factors."""
+_DISTANCES = "square", "absolute"
 _QUICK = 32
 """Fibers up to this long are multiplied as quickly as the result is read back from memory."""
 
@@ -57,27 +59,27 @@ def axis_costs(operands: Operands, plans: Mapping[str, Plan], axis: int, weight:
     if not _as_arrays(term, operands.strategy):
         fibers = operands.sides[0].fibers(axis), operands.sides[1].fibers(axis)
         return ExactCosts(shape, (_paired_entries(*fibers, supports, weight, term.loss),))
-    x, y = (side.array for side in operands.sides)
     # Vertices have no more entries than items, and a mixture of two has twice that.
     soft = any(support.nnz > 4 * sum(support.shape) for support in supports)
     if soft and term.loss.products is not None:
+        x, y = (side.array for side in operands.sides)
         return ExactCosts(shape, (_carried_products(x, y, term.axes, plans, axis, weight, term.loss),))
-    return ExactCosts(shape, (paired_arrays(x, y, axis, supports, weight, term.loss),))
+    return ExactCosts(shape, (_paired_arrays(operands.arrays, axis, supports, weight, term.loss),))
 
 
-def paired_arrays(
-    x: np.ndarray, y: np.ndarray, axis: int, supports: Sequence[csr_array], weight: float, loss: Loss
+def _paired_arrays(
+    arrays: Sequence[np.ndarray], axis: int, supports: Sequence[csr_array], weight: float, loss: Loss
 ) -> Table:
     """The costs along an axis of two arrays, where `supports` are the plans of the other axes."""
-    weights = weight * reduce(np.multiply.outer, [support.data for support in supports]).ravel()
+    (x, y), weights = arrays, weight * reduce(np.multiply.outer, [support.data for support in supports]).ravel()
     source = _gathered(x, axis, [row_numbers(support) for support in supports])
     return _PairedFibers(source, _gathered(y, axis, [support.indices for support in supports]), weights, loss)
 
 
 def _gathered(array: np.ndarray, axis: int, positions: Sequence[np.ndarray]) -> np.ndarray:
     for other, own in zip(other_axes(array.ndim, axis), positions, strict=True):
-        array = array if np.array_equal(own, np.arange(array.shape[other])) else array.take(own, other)
-    return np.ascontiguousarray(unfold(array, axis), float)
+        array = array if np.array_equal(own, np.arange(array.shape[other])) else array.take(like(own, array), other)
+    return contiguous(unfold(array, axis), float)
 
 
 def _paired_entries(source: Fibers, target: Fibers, supports: Sequence[csr_array], weight: float, loss: Loss) -> Table:
@@ -110,17 +112,22 @@ class Product(Table):
     left: Any
     right: Any
 
+    @property
+    def gpu(self) -> bool:
+        return on_gpu(self.left)
+
     @cached_property
     def _turned(self) -> Any:
         return self.right.T.tocsr() if scipy.sparse.issparse(self.right) else self.right.T
 
     def band(self, rows: Rows) -> np.ndarray:
-        product = self.left[rows] @ self._turned
+        product = rows_of(self.left, rows) @ self._turned
         return product.toarray() if scipy.sparse.issparse(product) else product
 
     def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        parts = batches(np.full(len(rows), self.left.shape[1]), BATCH)
-        return np.concatenate([np.empty(0), *((self.left[rows[at]] * self.right[columns[at]]).sum(1) for at in parts)])
+        parts = batches(np.full(len(rows), self.left.shape[1]), batch_cells(self.gpu, BATCH))
+        sums = ((rows_of(self.left, rows[at]) * rows_of(self.right, columns[at])).sum(1) for at in parts)
+        return np.concatenate([np.empty(0), *map(on_host, sums)])
 
     def transposed(self) -> Table:
         return Product(self.right, self.left)
@@ -161,6 +168,10 @@ class _PairedFibers(Table):
     def quick(self) -> bool:
         return self.loss.products is not None and len(self.weights) <= _QUICK
 
+    @property
+    def gpu(self) -> bool:
+        return on_gpu(self.source)
+
     def transposed(self) -> Table:
         return replace(self, turned=not self.turned)
 
@@ -168,33 +179,36 @@ class _PairedFibers(Table):
         n, m = (side.shape[0] for side in (self.source, self.target)[:: -1 if self.turned else 1])
         numbers = np.arange(*rows.indices(n)) if isinstance(rows, slice) else rows
         if self.loss.products is None:
-            return self.at(numbers.repeat(m), np.tile(np.arange(m), len(numbers))).reshape(-1, m)
+            return placed(self.at(numbers.repeat(m), np.tile(np.arange(m), len(numbers))).reshape(-1, m), self.gpu)
         product, sizes = self._product
         band = product.band(rows)
-        i, k = np.divmod(np.flatnonzero(band < _CANCELLED * sizes[rows, None]), m)
-        band[i, k] = self.at(numbers[i], k)
+        i, k = np.divmod(np.flatnonzero(band < _CANCELLED * rows_of(sizes, rows)[:, None]), m)
+        band[i, k] = like(self.at(numbers[on_host(i)], on_host(k)), band)
         return band
 
     def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         rows, columns = (own.astype(np.int64, copy=False) for own in (rows, columns)[:: -1 if self.turned else 1])
+        if self.gpu and self.loss.name in _DISTANCES:
+            return self._add_cells(rows, columns)  # Its kernel needs no room for the losses.
         if scipy.sparse.issparse(self.source):
             lengths = np.diff(self.source.indptr)[rows] + np.diff(self.target.indptr)[columns] + 1
             add_up = self._add_entries
         else:
             lengths, add_up = np.full(len(rows), len(self.weights)), self._add_cells
-        sums, parts = np.empty(len(rows)), list(batches(lengths, 4 * BATCH))
+        sums, parts = np.empty(len(rows)), list(batches(lengths, batch_cells(self.gpu, 4 * BATCH)))
 
         def fill(some: slice) -> None:
             for part in parts[some]:
                 sums[part] = add_up(rows[part], columns[part])
 
-        over_rows(fill, len(parts), lengths.sum())
+        over_rows(fill, len(parts), 0 if self.gpu else lengths.sum())
         return sums
 
     def _add_cells(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        if self.loss.name in ("square", "absolute"):
+        if self.loss.name in _DISTANCES:
             return paired_distances(self.source, self.target, self.weights, rows, columns, self.loss.name == "square")
-        return self.loss(self.source[rows], self.target[columns]) @ self.weights
+        losses = self.loss(rows_of(self.source, rows), rows_of(self.target, columns))
+        return on_host(losses @ like(self.weights, losses))
 
     def _add_entries(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         # As the two parts of a complex number, the sides' entries are merged by one sparse addition.
@@ -205,25 +219,26 @@ class _PairedFibers(Table):
     @cached_property
     def _product(self) -> tuple[Table, np.ndarray]:
         """The costs as one matrix product, and for each of its rows the size of the terms that may cancel."""
-        dense_squares = self.loss.name == "square" and isinstance(self.source, np.ndarray)
+        dense_squares = self.loss.name == "square" and not scipy.sparse.issparse(self.source)
         left, right, rows, columns = self._squares() if dense_squares else self._factors()
         return (Product(right, left), abs(columns)) if self.turned else (Product(left, right), abs(rows))
 
     def _squares(self) -> tuple[Any, Any, np.ndarray, np.ndarray]:
         """Less cancels about the middle of each fiber than about the loss's origin."""
-        middle = np.median(self.source[:: max(1, len(self.source) // 32)], axis=0)
-        left, right = (np.ones((len(side), len(middle) + 2)) for side in (self.source, self.target))
+        middle = placed(np.median(on_host(self.source[:: max(1, len(self.source) // 32)]), 0, keepdims=True), self.gpu)
+        left, right = (namespace(self.gpu).ones((len(side), middle.size + 2)) for side in (self.source, self.target))
         for at, (factor, side) in enumerate([(left, self.source), (right, self.target)]):
-            values = np.subtract(side, middle, out=factor[:, 2:])
-            factor[:, at] = np.einsum("if,if,f->i", values, values, self.weights)
-        left[:, 2:] *= -2 * self.weights
+            np.subtract(side, middle, out=factor[:, 2:])
+            items = np.arange(len(side))
+            factor[:, at] = like(paired_distances(side, middle, self.weights, items, 0 * items, True), side)
+        left[:, 2:] *= like(-2 * self.weights, left)
         return left, right, left[:, 0], right[:, 1]
 
     def _factors(self) -> tuple[Any, Any, np.ndarray, np.ndarray]:
-        x, y, loss, weights = self.source, self.target, self.loss, self.weights
+        x, y, loss, weights = self.source, self.target, self.loss, placed(self.weights, self.gpu)
         rows = _mapped(x, lambda values: loss.apart(values, 0)) @ weights
         columns = _mapped(y, lambda values: loss.apart(values, 1)) @ weights
-        rows += loss(*loss.origin).item() * weights.sum() + self.constant
+        rows += loss(*loss.origin).item() * self.weights.sum() + self.constant
         first, second = zip(*loss.products or (), strict=True)
         left = _side_by_side(
             [np.column_stack([rows, np.ones_like(rows)]), *(_mapped(x, h) * (-loss.scale * weights) for h in first)]
@@ -233,8 +248,8 @@ class _PairedFibers(Table):
 
 
 def _mapped(matrix: Any, function: Any) -> Any:
-    return function(matrix) if isinstance(matrix, np.ndarray) else with_values(matrix, function(matrix.data))
+    return with_values(matrix, function(matrix.data)) if scipy.sparse.issparse(matrix) else function(matrix)
 
 
 def _side_by_side(parts: list[Any]) -> Any:
-    return np.hstack(parts) if isinstance(parts[-1], np.ndarray) else csr_array(scipy.sparse.hstack(parts))
+    return csr_array(scipy.sparse.hstack(parts)) if scipy.sparse.issparse(parts[-1]) else np.hstack(parts)

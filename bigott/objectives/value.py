@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bigott.kernels.placement import batch_cells, like, on_gpu
 from bigott.kernels.threads import over_rows
 from bigott.losses.fitted import Loss
 from bigott.objectives.fibers import BATCH
@@ -67,10 +68,8 @@ class TermValue:
     def _sum_apart(self, plans: Mapping[str, Plan | Polytope]) -> float:
         sides = [(side, operand, self._marginals(plans, side)) for side, operand in enumerate(self.operands.sides)]
         if self.operands.strategy.form is Form.ARRAYS:
-            return sum(
-                _weighted_sum(operand.array, weights, partial(self.loss.apart, side=side))
-                for side, operand, weights in sides
-            )
+            arrays = self.operands.arrays
+            return sum(_weighted_sum(arrays[side], own, partial(self.loss.apart, side=side)) for side, _, own in sides)
         jobs = [
             (operand.tensor, partial(_sum_apart, self.loss, side, weights, operand.tensor.antisymmetric))
             for side, operand, weights in sides
@@ -137,24 +136,25 @@ class TermValue:
     def _by_cells(self, plans: Mapping[str, Plan]) -> float:
         """The loss between every two cells that the plans join."""
         first, *others = (plans[name].to_sparse() for name in self.term.axes)
-        x, y, rows = self.operands.sides[0].array, self.operands.sides[1].array, row_numbers(first)
-        height = max(1, BATCH // math.prod(plan.nnz for plan in others))
-        other_rows = [row_numbers(plan) for plan in others]
+        x, y = self.operands.arrays
+        height = max(1, batch_cells(on_gpu(x), BATCH) // math.prod(plan.nnz for plan in others))
+        (rows, columns), *ends = ((like(row_numbers(plan), x), like(plan.indices, y)) for plan in (first, *others))
 
         def add_up(part: slice) -> float:
             total = 0.0
             for start in range(part.start, part.stop, height):
                 some = slice(start, min(start + height, part.stop))
-                source, target = x[rows[some]], y[first.indices[some]]
-                for axis, (plan, row) in enumerate(zip(others, other_rows, strict=True), 1):
-                    source, target = source.take(row, axis), target.take(plan.indices, axis)
+                source, target = x[rows[some]], y[columns[some]]
+                for axis, (row, column) in enumerate(ends, 1):
+                    source, target = source.take(row, axis), target.take(column, axis)
                 total += _contracted(self.loss(source, target), [first.data[some], *(plan.data for plan in others)])
             return total
 
-        return sum(over_rows(add_up, first.nnz, 4 * math.prod(plan.nnz for plan in (first, *others)))) / self.term.mass
+        work = 0 if on_gpu(x) else 4 * math.prod(plan.nnz for plan in (first, *others))
+        return sum(over_rows(add_up, first.nnz, work)) / self.term.mass
 
     def _by_products(self, plans: Mapping[str, Plan]) -> float:
-        x, y = (self.operands.sides[side].array.astype(np.float64, copy=False) for side in (0, 1))
+        x, y = (array.astype(np.float64, copy=False) for array in self.operands.arrays)
         pairs = (carry(h1(x), h2(y), self.term.axes, plans, range(x.ndim)) for h1, h2 in self.loss.products or ())
         return self._less(plans, sum(float((source * target).sum()) for source, target in pairs))
 
@@ -216,12 +216,12 @@ def _times(load: Workload) -> dict[str, float]:
 
 def _contracted(array: np.ndarray, vectors: Sequence[np.ndarray]) -> float:
     for vector in reversed(vectors):
-        array = array @ vector
+        array = array @ like(vector, array)
     return float(array)
 
 
 def _weighted_sum(array: np.ndarray, weights: Sequence[np.ndarray], function: partial[np.ndarray]) -> float:
-    height = max(1, BATCH // array[0].size)
+    height = max(1, batch_cells(on_gpu(array), BATCH) // array[0].size)
     bands = (slice(start, start + height) for start in range(0, len(array), height))
     return sum(_contracted(function(array[band]), [weights[0][band], *weights[1:]]) for band in bands)
 

@@ -6,10 +6,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from bigott.kernels.placement import batch_cells, contiguous, like, namespace, on_gpu, on_host, placed
 from bigott.kernels.pricing import cheapest_columns, unlisted_columns
 from bigott.kernels.simplex import Prices
 from bigott.kernels.threads import over_rows
@@ -23,6 +25,10 @@ _LEAST_HEIGHT = 32
 """A band of rows has this many cells, to stay in the cache, but enough rows for a matrix product to run well."""
 
 
+def rows_of(matrix: Any, rows: Rows) -> Any:
+    return matrix[rows if isinstance(rows, slice) else like(rows, matrix)]
+
+
 class Table(ABC):
     """Costs that differ for every pair. Each is right to its own last digits, however large the others are."""
 
@@ -30,6 +36,11 @@ class Table(ABC):
     def quick(self) -> bool:
         """Whether a band takes no longer to work out than to read from memory."""
         return True
+
+    @property
+    @abstractmethod
+    def gpu(self) -> bool:
+        """Whether its bands are on the GPU. Rows, columns and the costs of single pairs are always on the host."""
 
     @abstractmethod
     def band(self, rows: Rows) -> np.ndarray:
@@ -47,13 +58,16 @@ class ArrayTable(Table):
     matrix: np.ndarray
     weight: float = 1.0
 
+    @property
+    def gpu(self) -> bool:
+        return on_gpu(self.matrix)
+
     def band(self, rows: Rows) -> np.ndarray:
-        if self.weight == 1:
-            return self.matrix[rows].astype(float, copy=False)
-        return np.multiply(self.matrix[rows], self.weight, dtype=float, order="C")
+        band = rows_of(self.matrix, rows)
+        return band.astype(float, copy=False) if self.weight == 1 else np.multiply(band, self.weight, dtype=float)
 
     def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        return self.weight * self.matrix[rows, columns].astype(float)
+        return self.weight * on_host(self.matrix[like(rows, self.matrix), like(columns, self.matrix)]).astype(float)
 
     def transposed(self) -> Table:
         return replace(self, matrix=self.matrix.T)
@@ -63,6 +77,10 @@ class ArrayTable(Table):
 class _SomeRows(Table):
     table: Table
     rows: np.ndarray
+
+    @property
+    def gpu(self) -> bool:
+        return self.table.gpu
 
     def band(self, rows: Rows) -> np.ndarray:
         return self.table.band(self.rows[rows])
@@ -87,6 +105,10 @@ class ExactCosts:
     def quick(self) -> bool:
         return all(table.quick for table in self.tables)
 
+    @property
+    def gpu(self) -> bool:
+        return any(table.gpu for table in self.tables)
+
     def transposed(self) -> ExactCosts:
         entries = None if self.entries is None else self.entries.T.tocsr()
         return ExactCosts(self.shape[::-1], tuple(table.transposed() for table in self.tables), entries)
@@ -99,7 +121,8 @@ class ExactCosts:
         bands = [table.band(rows) for table in self.tables]
         if self.entries is not None or not bands:
             bands.append(self._listed[rows].toarray())
-        return np.ascontiguousarray(sum(bands[1:], bands[0]))
+        first, *others = (placed(band, self.gpu) for band in bands)
+        return contiguous(sum(others, first))
 
     def inner(self, matrix: np.ndarray | csr_array) -> float:
         """The sum of the costs times a matrix."""
@@ -107,12 +130,16 @@ class ExactCosts:
             with np.errstate(over="ignore"):  # The largest float is a common way to bar a pair.
                 return float(self.at(row_numbers(matrix), matrix.indices) @ matrix.data)
         sums = np.empty(len(matrix))
-        self._over_bands(lambda rows: np.copyto(sums[rows], (self.band(rows) * matrix[rows]).sum(1)))
+
+        def add_up(rows: slice) -> None:
+            sums[rows] = on_host((self.band(rows) * placed(matrix[rows], self.gpu)).sum(1))
+
+        self._over_bands(add_up)
         return float(sums.sum())
 
     def written_out(self) -> ExactCosts:
         """The same costs as one array, so that they are worked out once."""
-        matrix = np.empty(self.shape)
+        matrix = namespace(self.gpu).empty(self.shape, float)
         self._over_bands(lambda rows: np.copyto(matrix[rows], self.band(rows)))
         return ExactCosts(self.shape, (ArrayTable(matrix),))
 
@@ -138,13 +165,14 @@ class ExactCosts:
         return csr_array(self.shape) if self.entries is None else self.entries
 
     def _over_bands(self, function: Callable[[slice], None]) -> None:
-        (n, m), height = self.shape, max(_BAND // self.shape[1], _LEAST_HEIGHT * (1 if self.quick else 8))
+        n, m = self.shape
+        height = max(batch_cells(self.gpu, _BAND) // m, _LEAST_HEIGHT * (1 if self.quick else 8))
 
         def work(part: slice) -> None:
             for start in range(part.start, part.stop, height):
                 function(slice(start, min(start + height, part.stop)))
 
-        over_rows(work, n, 4 * n * m)
+        over_rows(work, n, 0 if self.gpu else 4 * n * m)
 
     def _among_entries(self, own: np.ndarray, prices: Prices, width: int, rng: np.random.Generator) -> Pairs:
         """All other pairs cost 0, so the best of them are the cheapest columns, and no row is searched whole."""

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from bigott.kernels.placement import on_host
 from bigott.kernels.simplex import CLOSED, Basis, maximise
 from bigott.plans.exact import ExactCosts, Pairs
 from bigott.plans.ragged import entries_at, from_rows
@@ -156,7 +157,7 @@ class _Search:
     def _gains(self, prices: np.ndarray | None = None) -> np.ndarray | csr_array:
         """Minus the costs of all pairs, or of a shortlist at the basis's prices or at those given for all nodes."""
         if self.whole:
-            costs = self.costs.band(slice(None))
+            costs = on_host(self.costs.band(slice(None)))
             return -costs if self.moved is None else -np.pad(costs, ((0, 0), (0, 1)))
         if self.scope.among is not None:
             return self._on_pairs([self.scope.among, *self._last])

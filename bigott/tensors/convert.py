@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import dask.base
@@ -18,7 +19,7 @@ from bigott.execution.memory import memory_budget
 from bigott.kernels.threads import pool
 from bigott.tensors.base import MAX_AXIS_LENGTH, MAX_ORDER, Tensor
 from bigott.tensors.chunk import CHUNK_ENTRIES
-from bigott.tensors.dense import DenseTensor
+from bigott.tensors.dense import DenseTensor, over_runs
 from bigott.tensors.memory import SparseTensor
 from bigott.tensors.sorting import canonical
 
@@ -106,6 +107,11 @@ def _allowed(values: np.ndarray, infinite: bool) -> np.ndarray:
     return values > -np.inf if infinite else np.isfinite(values)
 
 
+def _first_refused(infinite: bool, values: np.ndarray) -> int | None:
+    allowed = _allowed(values, infinite)
+    return None if allowed.all() else int(allowed.argmin())
+
+
 def _refuse_value(value: float, position: Any, name: str) -> DataError:
     shown = "NaN" if np.isnan(value) else value
     return DataError(f"The {name} holds {shown} at position {tuple(map(int, position))}. Values must be finite.")
@@ -115,10 +121,9 @@ def _from_dense(data: Any, name: str, infinite: bool, ids: Sequence[np.ndarray] 
     array = _real(data, name)
     _check_shape(array.shape, name)
     array = np.ascontiguousarray(array)
-    cells = array.reshape(-1)
-    for start in range(0, len(cells), CHUNK_ENTRIES):
-        if not (finite := _allowed(cells[start : start + CHUNK_ENTRIES], infinite)).all():
-            position = np.unravel_index(start + finite.argmin(), array.shape)
+    for number, at in enumerate(over_runs(partial(_first_refused, infinite), array)):
+        if at is not None:
+            position = np.unravel_index(number * CHUNK_ENTRIES + at, array.shape)
             raise _refuse_value(float(array[position]), position, name)
     return DenseTensor(array, ids)
 

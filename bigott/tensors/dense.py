@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, reduce
+from operator import or_
+from typing import TypeVar
 
 import numpy as np
 
+from bigott.kernels.threads import over_rows
 from bigott.tensors.base import Tensor, ValueSummary
 from bigott.tensors.chunk import CHUNK_ENTRIES, Chunk, compact
+
+T = TypeVar("T")
 
 
 class DenseTensor(Tensor):
@@ -20,19 +25,15 @@ class DenseTensor(Tensor):
     def __init__(self, array: np.ndarray, ids: Sequence[np.ndarray | None] | None = None) -> None:
         self._array = np.ascontiguousarray(array)
         self.shape, self._ids = array.shape, ids
-        cells = self._array.reshape(-1)
-        self._runs = [cells[start : start + CHUNK_ENTRIES] for start in range(0, len(cells), CHUNK_ENTRIES)]
+        self._runs = _runs(self._array)
 
     @cached_property
     def chunk_sizes(self) -> tuple[int, ...]:
-        return tuple(int(np.count_nonzero(run != 0)) for run in self._runs)
+        return tuple(over_runs(lambda run: int(np.count_nonzero(run != 0)), self._array))
 
     @cached_property
     def summary(self) -> ValueSummary:
-        summary = ValueSummary()
-        for run, size in zip(self._runs, self.chunk_sizes, strict=True):
-            summary |= ValueSummary.of(run if size == len(run) else run[run != 0])
-        return summary
+        return reduce(or_, over_runs(_summary, self._array), ValueSummary())
 
     @cached_property
     def fingerprint(self) -> str:
@@ -50,6 +51,23 @@ class DenseTensor(Tensor):
 
     def to_dense(self) -> np.ndarray:
         return self._array
+
+
+def _runs(array: np.ndarray) -> list[np.ndarray]:
+    cells = array.reshape(-1)
+    return [cells[start : start + CHUNK_ENTRIES] for start in range(0, len(cells), CHUNK_ENTRIES)]
+
+
+def over_runs(function: Callable[[np.ndarray], T], array: np.ndarray) -> list[T]:
+    """What a function makes of each run of an array's cells, in threads."""
+    runs = _runs(array)
+    parts = over_rows(lambda some: list(map(function, runs[some])), len(runs), array.size)
+    return [outcome for part in parts for outcome in part]
+
+
+def _summary(run: np.ndarray) -> ValueSummary:
+    kept = run != 0
+    return ValueSummary.of(run if kept.all() else run[kept])
 
 
 def as_column(vector: Tensor) -> DenseTensor:

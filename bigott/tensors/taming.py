@@ -14,6 +14,7 @@ import numpy as np
 
 from bigott.tensors.base import Tensor, ValueSummary
 from bigott.tensors.chunk import Chunk
+from bigott.tensors.dense import over_runs
 
 _WILD = 128
 """Values are wild if they span this many times the width of their densest quarter. Normal ones span about 15."""
@@ -86,7 +87,8 @@ def sample_of(array: np.ndarray) -> np.ndarray:
     if array.size <= _SAMPLE:
         return array.ravel()
     cells = np.random.default_rng(0).integers(array.size, size=_SAMPLE)
-    return np.append(array.flat[cells], [array.min(), array.max()])
+    extremes = np.array(over_runs(lambda run: (run.min(), run.max()), array.ravel("K")))
+    return np.append(array.flat[cells], [extremes.min(), extremes.max()])
 
 
 def sample_of_entries(tensor: Tensor) -> np.ndarray:

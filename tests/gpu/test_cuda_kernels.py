@@ -11,6 +11,7 @@ from bigott.kernels.cuda import launch
 from bigott.kernels.draws import draw_columns
 from bigott.kernels.panels import absolute_distances, unfolded_product
 from bigott.kernels.placement import on_host, placed
+from bigott.kernels.pricing import cheapest_columns, paired_distances
 from bigott.kernels.products import add_product
 from bigott.kernels.selection import heaviest
 from bigott.kernels.tuples import TupleTable
@@ -122,3 +123,23 @@ def test_unfolded_product(gpu):
     assert_close(
         unfolded_product(unfolding, fibers, [placed(m, gpu) for m in matrices], columns), (unfolding @ carried).T
     )
+
+
+def test_cheapest_columns_skip_barred_pairs_and_take_ties_in_turn(gpu):
+    rng = np.random.default_rng(0)
+    costs, prices, turns = rng.integers(50, size=(N, M)) * 1.0, rng.integers(3, size=(2, M)) * 1.0, rng.random(N)
+    costs[0, 2:] = np.inf
+    columns = np.full((N, 5), -1, np.int32)
+    cheapest_columns(placed(costs, gpu), np.ones(N), tuple(prices), turns, columns)
+    totals, places = costs + prices.sum(0), (np.arange(M) - (turns * M).astype(int)[:, None]) % M
+    expected = np.lexsort((places, totals))[:, :5]
+    expected[0, 2:] = -1
+    np.testing.assert_array_equal(columns, expected)
+
+
+@pytest.mark.parametrize("power", [1, 2])
+def test_paired_distances_keep_float64(gpu, power):
+    x, y, weights = 1e9 + uniform(N, M).astype(float), 1e9 + uniform(7, M).astype(float), uniform(M).astype(float)
+    rows, columns = np.arange(N), np.arange(N) % 7
+    sums = paired_distances(placed(x, gpu), placed(y, gpu), weights, rows, columns, power == 2)
+    np.testing.assert_allclose(sums, abs(x - y[columns]) ** power @ weights, rtol=1e-13)

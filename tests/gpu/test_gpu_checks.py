@@ -13,7 +13,7 @@ from simulator import arrays, kernels
 import bigott
 from bigott.datasets import distance_pair, graph_pair, triplet_studies
 from bigott.kernels.cuda import launch
-from bigott.kernels.placement import on_host
+from bigott.kernels.placement import like, on_host
 from bigott.plans.dense import DensePlan
 
 
@@ -41,7 +41,7 @@ def nvrtc(require):
 
 def test_every_kernel_compiles_for_sm_90(nvrtc):
     names, binary = kernels.kernel_names(launch.source()), nvrtc(launch.source())
-    assert len(names) == 12
+    assert len(names) == 14
     assert all(f".text.{name}".encode() in binary for name in names)
 
 
@@ -98,7 +98,7 @@ def test_a_planted_silent_transfer_is_caught(simulated, monkeypatch):
 
 
 def test_a_planted_explicit_transfer_is_caught(simulated, monkeypatch):
-    monkeypatch.setattr(DensePlan, "pull", lambda self, values: on_host(self.matrix) @ values)
+    monkeypatch.setattr(DensePlan, "pull", lambda self, values: like(on_host(self.matrix) @ on_host(values), values))
     assert plans_that_cross(*distance_pair(70)[:2], "aa", gradient="lowrank", rank=4) > 0
 
 

@@ -42,6 +42,7 @@ def modules(free_bytes=2**32):
         asarray=arrays.asarray,
         ascontiguousarray=lambda array, dtype=None: arrays.DeviceArray(np.ascontiguousarray(array.held, dtype)),
         zeros=lambda shape, dtype: arrays.DeviceArray(np.zeros(shape, dtype)),
+        ones=lambda shape: arrays.DeviceArray(np.ones(shape)),
         empty=lambda shape, dtype: arrays.DeviceArray(np.full(shape, 77, dtype)),
         get_default_memory_pool=lambda: types.SimpleNamespace(free_bytes=lambda: 0),
     )

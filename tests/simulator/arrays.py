@@ -12,16 +12,19 @@ UPLOADS, DOWNLOADS = [], []
 FUNCTIONS = {
     "asarray",
     "broadcast_arrays",
+    "column_stack",
+    "copyto",
     "flatnonzero",
     "hstack",
     "moveaxis",
+    "ones_like",
     "searchsorted",
     "shape",
     "stack",
     "where",
 }
 ATTRIBUTES = {"T", "dtype", "nbytes", "ndim", "shape", "size"}
-METHODS = {"all", "astype", "copy", "max", "reshape", "sum", "swapaxes", "transpose"}
+METHODS = {"all", "astype", "copy", "max", "mean", "reshape", "sum", "swapaxes", "take", "transpose"}
 
 
 def _inner(value):

@@ -24,6 +24,7 @@ static unsigned finished;
 static void __syncthreads() { swapcontext(&threads[threadIdx.x], &scheduler); }
 static void atomicAdd(float* at, float value) { *at += value; }
 static unsigned __float_as_uint(float value) { unsigned bits; memcpy(&bits, &value, 4); return bits; }
+static double __longlong_as_double(long long bits) { double value; memcpy(&value, &bits, 8); return value; }
 static float __uint_as_float(unsigned bits) { float value; memcpy(&value, &bits, 4); return value; }
 
 static void run_thread() { body(); finished++; }

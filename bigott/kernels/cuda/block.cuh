@@ -9,7 +9,7 @@
 #define EACH_COLUMN(k, m) for (long long k = threadIdx.x; k < (m); k += blockDim.x)
 
 struct Sum {
-    __device__ float operator()(float a, float b) const { return a + b; }
+    template <class T> __device__ T operator()(T a, T b) const { return a + b; }
 };
 
 struct Greatest {

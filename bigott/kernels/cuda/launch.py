@@ -13,10 +13,11 @@ from bigott.kernels.placement import namespace
 THREADS = 256
 """Threads in a block: a power of two, up to the kernels' MAX_THREADS."""
 _BLOCKS_A_PROCESSOR = 4
+_SOURCES = "block.cuh", "plans.cu", "entries.cu", "pricing.cu"
 
 
 def source() -> str:
-    return "".join(files(__package__).joinpath(name).read_text() for name in ("block.cuh", "plans.cu", "entries.cu"))
+    return "".join(files(__package__).joinpath(name).read_text() for name in _SOURCES)
 
 
 @cache

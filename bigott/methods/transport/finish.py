@@ -182,7 +182,7 @@ class ExactFinisher(Finisher):
             return None
         gain = self._guide.slope(plans, name, np.random.default_rng(0), sharp=True).gain
         # It is read twice, and its factors are long.
-        return Gain(gain.shape, gain.to_dense()) if dense else gain
+        return Gain(gain.shape, gain.to_dense(gain.gpu)) if dense else gain
 
 
 def _mixed(first: Plan, second: Plan, share: float) -> Plan:

@@ -87,9 +87,9 @@ class Setting:
 
     @cached_property
     def snaps(self) -> bool:
-        """Whether explored plans go to their nearest vertex. An exact finish on the host gets there itself."""
+        """Whether explored plans go to their nearest vertex. An exact finish gets there itself."""
         whole = all(polytope.share is None for polytope in self.problem.polytopes.values())
-        left_to_finish = self.finishes and self.exact and whole and not self.lead.gpu
+        left_to_finish = self.finishes and self.exact and whole
         return self.options.finish and not left_to_finish
 
     @cached_property

@@ -47,7 +47,7 @@ def best_vertex(polytope: Polytope, plan: Plan, gain: Gain, basis: Basis | None,
     """`room` says that the gain may be made dense."""
     if gain.without_shifts()[0].sparse or not room:
         return _on_candidates(polytope, plan, gain, basis)
-    matrix = gain.to_dense()
+    matrix = gain.to_dense(gain.gpu)
     gained, own = Gain(gain.shape, matrix).inner(plan), _own(plan)
     costs = ExactCosts(gain.shape, (ArrayTable(matrix, -1.0),))
     return _priced(polytope, plan, costs, Scope(_pairs(own), rounds=_ROUNDS))._replace(gained=gained)
@@ -55,7 +55,7 @@ def best_vertex(polytope: Polytope, plan: Plan, gain: Gain, basis: Basis | None,
 
 def final_vertex(polytope: Polytope, plan: Plan, gain: Gain, room: bool) -> Vertex:
     """The best vertex of all, for a gain that the plan does not change."""
-    gain = Gain(gain.shape, gain.to_dense()) if room else gain
+    gain = Gain(gain.shape, gain.to_dense(gain.gpu)) if room else gain
     tables: list[Table] = [Product(-left.astype(float), right.astype(float)) for left, right in gain.factors]
     tables += [] if gain.dense is None else [ArrayTable(gain.dense, -1.0)]
     costs = ExactCosts(gain.shape, tuple(tables))
@@ -80,7 +80,7 @@ def _priced(polytope: Polytope, plan: Plan, costs: ExactCosts, scope: Scope) -> 
     if isinstance(plan, SparsePlan):
         # Pairs that stay are left out of the sum, since one of them may outweigh all the others.
         return Vertex(lambda: corner, math.nan, costs.inner(plan.matrix - corner.matrix))
-    return Vertex(lambda: corner, math.nan, costs.inner(plan.to_dense()) - costs.inner(corner.matrix))
+    return Vertex(lambda: corner, math.nan, costs.inner(plan.matrix) - costs.inner(corner.matrix))
 
 
 def nearest_vertex(polytope: Polytope, plan: Plan) -> Plan:
