@@ -46,7 +46,7 @@ def main():
 
             gpu_memory()
             subprocess.run([sys.executable, "-m", "pytest", "-m", "gpu"], cwd=Path(__file__).parents[1], check=True)
-            gpu.run(folder, options.seed)
+            gpu.run(folder, options.seed, options.only)
 
 
 if __name__ == "__main__":

@@ -1,67 +1,76 @@
 """The GPU beside the same machine's CPU, and beside POT on the same card."""
 
-import numpy as np
+from contextlib import chdir
+from functools import partial
 
 import bigott
-from benchmarks.loops import cached_passes, lowrank_pass, seconds
-from benchmarks.measure import timed
-from bigott.datasets import distance_pair, graph_pair, triplet_stores
-from bigott.engine.runtime import Runtime
-from bigott.kernels import sinkhorn
+from benchmarks import inputs, loops
+from benchmarks.features import matched
+from benchmarks.measure import in_new_process, timed
+from benchmarks.peers import PIVOTS, dense
+from bigott.datasets import triplet_stores
 from bigott.kernels.placement import namespace, on_host, placed
-from bigott.objectives.operands import Operands
-from bigott.objectives.routes.sampled import gather
-from bigott.planning.overrides import Overrides
-from bigott.planning.strategies import choose_strategies
-from bigott.problem.checks import make_problem
+from bigott.kernels.readiness import gpu_memory
+
+_WARM_UP = 300
+"""Items in a first solve, which loads the kernels."""
 
 
-def _passes(stores):
-    tensor = stores.source
-    entries = sum(tensor.chunk_sizes)
-    time = seconds(lowrank_pass(tensor, cached_passes(tensor, on_gpu=2**40), 8))
-    yield "rank-8 pass", f"{entries / time / 1e9:.2f} billion entries/s"
-    problem, runtime = make_problem([bigott.Term(tensor, stores.target)]), Runtime()
-    (strategy,) = choose_strategies(problem, runtime.resources.with_gpus(), Overrides("sampled"))
-    with runtime.working_on([tensor]):
-        operands = Operands(problem.comparisons[0], strategy, runtime.passes)
-        tuples = np.random.default_rng(0).integers(tensor.shape[0], size=(2, 2**16), dtype=np.int32)
-        yield (
-            "sampled route's pass",
-            f"{entries / seconds(lambda: gather(operands, 0, [1, 2], tuples)) / 1e9:.2f} billion entries/s",
-        )
+def _stores(size, seed):
+    return triplet_stores(f"stores of {size}", size, size * size // 2, seed=seed)
 
 
-def _rows(folder, seed, scale):
+def _pot(pair):
     import ot
 
-    size = int(30_000 * scale)
-    plan, ones = namespace(True).zeros((size, size), np.float32) + 1, np.ones(size, np.float32)
-    yield (
-        f"Sinkhorn iteration, {size:,} squared",
-        f"{1e3 * seconds(lambda: sinkhorn.sweep(plan, ones, ones, ones.copy())):.2f} ms",
-    )
-    del plan
-    stores = triplet_stores(folder, int(20_000 * scale), int(1e8 * scale**2), seed=seed)
-    yield from _passes(stores)
-    result, time = timed(lambda: bigott.align(stores.source, stores.target, device="gpu"), most=1)
-    yield (
-        f"align {stores.source.shape[0]:,} items from stores",
-        f"{time:.1f} s, accuracy {stores.accuracy(result.plans['a'].matching()):.3f}",
-    )
-    pair, options = distance_pair(int(10_000 * scale), seed=seed), {"loss": "absolute", "gradient": "sampled"}
-    cpu, gpu = (timed(lambda on=on: bigott.align(*pair[:2], "aa", device=on, **options))[1] for on in ("cpu", "gpu"))
-    yield "sampled route, absolute loss", f"{cpu / gpu:.1f}x the CPU's speed"
-    graphs = graph_pair(int(2000 * scale), seed=seed)
-    result, ours = timed(lambda: bigott.align(*graphs[:2], "aa", device="gpu"))
-    yield "graphs: bigott", f"{ours:.2f} s, accuracy {graphs.accuracy(result.plans['a'].matching()):.3f}"
-    plan, theirs = timed(
-        lambda: on_host(ot.gromov.gromov_wasserstein(*(placed(x.toarray(), True) for x in graphs[:2])))
-    )
-    yield "graphs: POT on CuPy arrays", f"{theirs:.2f} s, accuracy {graphs.accuracy(plan.argmax(1)):.3f}"
+    sides = (placed(dense(side), True) for side in pair[:2])
+    return on_host(ot.gromov.gromov_wasserstein(*sides, numItermaxEmd=PIVOTS).argmax(1))
 
 
-def run(folder, seed, scale=1.0):
-    print("| on the GPU | |\n|---|---|")
-    for name, figure in _rows(folder, seed, scale):
-        print(f"| {name} | {figure} |", flush=True)
+CASES = {
+    "aa distances": (inputs.distances, (2000, 8000), "aa", {}),
+    "aa graphs": (inputs.graphs, (2000, 4000), "aa", {}),
+    'aa graphs, plans="dense"': (inputs.graphs, (16_000,), "aa", {"plans": "dense"}),
+    "ab tables": (inputs.tables, (10_000,), "ab", {}),
+    "abc images": (inputs.images, (8000,), "abc", {}),
+    "aaa triplets, stores": (_stores, (8000,), "aaa", {}),
+    "a: points": (inputs.points, (20_000,), "a:", {}),
+    "loss kl": (inputs.positive_distances, (5000,), "aa", {"loss": "kl"}),
+    "loss absolute": (inputs.distances, (4000,), "aa", {"loss": "absolute"}),
+    "partial": (inputs.overlapping, (3000,), "aa", {"mass": 0.9}),
+}
+_BESIDE_POT = ("aa distances", 2000), ("aa graphs", 2000)
+
+
+def _matching(axes, options, device, pair):
+    return bigott.align(*pair[:2], axes, device=device, **options).plans["a"].matching()
+
+
+def _row(name, size, seed):
+    make, _, axes, options = CASES[name]
+    small, pair, figures = make(_WARM_UP, seed), make(size, seed), []
+    solvers = [partial(_matching, axes, options, device) for device in ("cpu", "gpu")]
+    for solve in solvers + [_pot] * ((name, size) in _BESIDE_POT):
+        solve(small)
+        matching, seconds = timed(partial(solve, pair), most=2)
+        figures.append((seconds, f"{seconds:.3g} | {matched(pair, matching):.3f}"))
+    namespace(True).get_default_memory_pool().free_all_blocks()
+    (cpu, on_cpu), (gpu, on_gpu), *peer = figures
+    return f"| {name} | {size:,} | {on_cpu} | {on_gpu} | {cpu / gpu:.1f} | {peer[0][1] if peer else ' | '} |"
+
+
+def _start_up():
+    return timed(gpu_memory, most=1)[1]
+
+
+def run(folder, seed, only=None):
+    print(f"Starting CUDA and checking the GPU takes {in_new_process(_start_up):.1f} s in a new process\n")
+    print("| problem | items | CPU, s | matched | GPU, s | matched | speed-up | POT on the GPU, s | matched |")
+    print("|---" * 9 + "|")
+    for name, (_, sizes, _, _) in CASES.items():
+        for size in sizes if not only or any(word in name for word in only) else ():
+            with chdir(folder):
+                print(_row(name, size, seed), flush=True)
+    if not only:
+        print()
+        loops.run(folder, seed, gpu=True)

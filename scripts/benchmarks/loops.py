@@ -83,6 +83,5 @@ def run(folder, seed, gpu=False):
             )
             print(f"| {name} | {1e3 * time:.1f} | {kind} | {time / limit:.1f} |", flush=True)
         alone = seconds(lowrank_pass(tensor, cached_passes(tensor, 1)))
-    print(
-        f"\nThe low-rank pass: {entries / time / 1e6:,.0f} million entries a second, {alone / time:.2f}x that of one core"
-    )
+    rate = entries / time / 1e6
+    print(f"\nThe low-rank pass: {rate:,.0f} million entries a second, {alone / time:.2f}x that of one core")
