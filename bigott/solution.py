@@ -63,6 +63,8 @@ class Solution:
     """From `align_triplets`: whether the alignment predicts answers that it has not seen."""
     embeddings: tuple[np.ndarray, np.ndarray] | None = None
     """From `align_triplets`: a point for each source item, and one for each target item."""
+    found: bool | None = None
+    """Whether the items correspond beyond chance, or None where mass was moved and no item identified."""
     inputs: tuple[str, ...] = ()
     """The stores that were aligned, which `save` never replaces. Not saved, since a URL may hold a password."""
 

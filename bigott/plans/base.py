@@ -35,6 +35,10 @@ class Plan(ABC):
     """Where pairs were given: for each source item, the position of its known target, or -1."""
     seed: int = 0
     """Decides between targets that get equal mass."""
+    partners: np.ndarray | None = None
+    """Where items were identified: the likeliest matching, which `matching()` then gives. -1 is no partner."""
+    candidates: csr_array | None = None
+    """Beside those: the chance that each source is each of a few targets. A row lists the likeliest first."""
 
     @property
     def shape(self) -> tuple[int, int]:

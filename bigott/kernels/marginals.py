@@ -1,0 +1,65 @@
+"""The chance of each candidate pair among all partial matchings, by belief propagation (Bethe's approximation)."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bigott.kernels.compiler import inline, kernel
+
+F = np.float32
+
+_HIGHEST = 300.0
+"""Log odds are cut here, so that a product of two stays within float64."""
+_MOST_PASSES = 200
+
+
+def marginals(
+    columns: np.ndarray, log_odds: np.ndarray, targets: int, tolerance: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """A matching weighs the product of its pairs' odds, so an item that stays single weighs 1. -1 is no candidate.
+
+    Returns each pair's chance, and the chance that no other source would take its target. It stops once the share
+    `tolerance` of the chances is beyond what targets can hold, and cuts that share off.
+    """
+    odds = np.exp(np.minimum(log_odds, _HIGHEST), where=columns >= 0, out=np.zeros(columns.shape), dtype=float)
+    chances, free = np.empty(columns.shape, F), np.ones(columns.shape)
+    _propagate(np.maximum(columns, 0), odds, targets, tolerance, chances, free)
+    return chances, free
+
+
+@kernel
+def _propagate(
+    columns: np.ndarray, odds: np.ndarray, targets: int, tolerance: float, chances: np.ndarray, free: np.ndarray
+) -> None:
+    bids, top, rest, held = np.zeros(columns.shape), np.zeros(targets), np.ones(targets), np.zeros(targets)
+    for done in range(_MOST_PASSES):
+        before, rest_before = top.copy(), rest.copy()
+        top[:], rest[:], held[:] = 0, 1, 0
+        for i in range(len(columns)):
+            best, others = 0.0, 1.0
+            for c in range(columns.shape[1]):
+                k = np.uint32(columns[i, c])
+                free[i, c] = 1 / _without(before[k], rest_before[k], bids[i, c])
+                best, others = _with(best, others, odds[i, c] * free[i, c])
+            whole = 1 / (best + others)
+            for c in range(columns.shape[1]):
+                k, own = np.uint32(columns[i, c]), odds[i, c] * free[i, c]
+                bids[i, c], chances[i, c] = odds[i, c] / _without(best, others, own), own * whole
+                top[k], rest[k] = _with(top[k], rest[k], bids[i, c])
+                held[k] += own * whole
+        if done > 1 and np.maximum(held - 1, 0).sum() <= tolerance * held.sum():
+            break
+    for i in range(len(columns)):
+        for c in range(columns.shape[1]):
+            chances[i, c] /= max(held[columns[i, c]], 1.0)
+
+
+@inline
+def _with(top: float, rest: float, term: float) -> tuple[float, float]:
+    """A sum is kept as its largest term and the rest, which is at least 1, since taking that term off would cancel."""
+    return max(top, term), rest + min(top, term)
+
+
+@inline
+def _without(top: float, rest: float, term: float) -> float:
+    return rest if term >= top else top + max(rest - term, 1.0)
