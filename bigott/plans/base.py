@@ -12,6 +12,8 @@ from scipy.sparse import csr_array
 from bigott.errors import ProblemError
 from bigott.kernels.simplex import Basis, maximise
 from bigott.plans.items import Items
+from bigott.plans.labels import label_chances
+from bigott.plans.posterior import leading, ranked_chances, sure_text
 from bigott.plans.ragged import entries_at, row_numbers, with_values
 from bigott.plans.ties import tie_orders
 
@@ -123,10 +125,14 @@ class Plan(ABC):
     def matching(self) -> np.ndarray:
         """For each source position, its target position, or -1 if it has no partner.
 
-        Known pairs come first, and no pair is without mass. It is one-to-one, with as much of the plan's mass as
-        possible, where each side's weights are equal and there are enough targets. Otherwise each source takes the
+        Where items were identified it is the likeliest matching, whose pairs may have no mass.
+
+        Elsewhere known pairs come first, and no pair is without mass. It is one-to-one, with as much of the plan's mass
+        as possible, where each side's weights are equal and there are enough targets. Otherwise each source takes the
         target that gets most of its mass.
         """
+        if self.partners is not None:
+            return self.partners.astype(int)
         candidates = self.ranked(_CANDIDATES)
         partners = np.full(len(self.source), -1) if self.known is None else self.known.copy()
         active, usable = (np.diff(candidates.indptr) > 0) & self.source.matched & (partners < 0), self.target.matched
@@ -156,29 +162,47 @@ class Plan(ABC):
         """`matching()` in the user's own ids, as the columns source, target, weight and any confidence."""
         columns = self.matching()
         rows = np.flatnonzero(columns >= 0)
-        table = self._table(rows, columns[rows], entries_at(self.matrix, rows, columns[rows]))
+        table = self._table(rows, columns[rows])
         return table if self.confidence is None else table.assign(confidence=self.confidence[rows])
 
     def unmatched(self) -> tuple[np.ndarray, np.ndarray]:
         """The ids of the source items and of the target items that have no partner."""
         partners = self.matching()
-        targets = np.setdiff1d(np.flatnonzero(~self.target.matched), partners)
+        # Where mass is moved, a target that shares a source with others has a partner too.
+        sharing = self.target.matched & (self.partners is None)
+        targets = np.setdiff1d(np.flatnonzero(~sharing), partners)
         return self.source.names(np.flatnonzero(partners < 0)), self.target.names(targets)
 
     def top(self, count: int = 1) -> pd.DataFrame:
-        """The `count` heaviest targets of each source, as the columns source, target and weight."""
+        """Up to `count` targets of each source, as the columns source, target and weight.
+
+        Where items were identified they are the likeliest, with that chance as the column confidence, and a weight may
+        be 0. Elsewhere they are the heaviest.
+        """
         if not isinstance(count, int | np.integer) or count < 1:
             raise ProblemError(f"The number of targets for each source must be 1 or more, not {count!r}.")
-        entries = self.ranked(count)
-        return self._table(row_numbers(entries), entries.indices, entries.data)
+        chances = self._chances()
+        entries = self.ranked(count) if chances is None else leading(chances, count)
+        table = self._table(row_numbers(entries), entries.indices).astype({"weight": float})
+        return table if chances is None else table.assign(confidence=entries.data)
 
-    def _table(self, rows: np.ndarray, columns: np.ndarray, mass: np.ndarray) -> pd.DataFrame:
+    def _chances(self) -> csr_array | None:
+        if self.partners is None:
+            return None
+        candidates = csr_array(self.shape) if self.candidates is None else self.candidates
+        return ranked_chances(candidates, self.partners, self.confidence)
+
+    def _table(self, rows: np.ndarray, columns: np.ndarray) -> pd.DataFrame:
         import pandas as pd
 
+        mass = entries_at(self.matrix, rows, columns)
         return pd.DataFrame({"source": self.source.names(rows), "target": self.target.names(columns), "weight": mass})
 
     def transfer(self, labels: Any) -> pd.DataFrame:
-        """Give each target item the source label that sends it most mass, with that mass's share as the confidence.
+        """Give each target item the source label that sends it most mass, with a confidence.
+
+        Where items were identified, that is the chance that the label is right. Elsewhere it is the label's share of
+        the target's mass.
 
         `labels` is a sequence by position, or a dict or Series by id. Items without a label do not vote.
         """
@@ -187,13 +211,19 @@ class Plan(ABC):
         one_hot, classes = self.source.one_hot(labels)
         votes = csr_array(self.matrix.T @ one_hot)
         mass = votes.max(axis=1).toarray().ravel()
-        winners = pd.Series(classes).infer_objects().reindex(np.where(mass > 0, votes.argmax(axis=1), -1))
-        confidence = np.minimum(mass / np.maximum(self.target.weights, 1e-300), 1.0)
+        given, weights = np.where(mass > 0, votes.argmax(axis=1), -1), np.maximum(self.target.weights, 1e-300)
+        if (chances := self._chances()) is None:
+            confidence = np.minimum(mass / weights, 1.0)
+        else:
+            shares = entries_at(self.matrix, row_numbers(chances), chances.indices) / weights[chances.indices]
+            confidence = label_chances(chances, shares, one_hot, given)
+        winners = pd.Series(classes).infer_objects().reindex(given)
         targets = self.target.names(np.arange(len(mass)))
         return pd.DataFrame({"target": targets, "label": winners.to_numpy(), "confidence": confidence})
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} from {self.shape[0]:,} to {self.shape[1]:,} items>"
+        sure = "" if self.confidence is None else f", confidence {sure_text(self.confidence)}"
+        return f"<{type(self).__name__} from {self.shape[0]:,} to {self.shape[1]:,} items{sure}>"
 
 
 def _orthonormal(columns: np.ndarray) -> np.ndarray:
