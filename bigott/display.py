@@ -9,40 +9,51 @@ from scipy.sparse import issparse
 
 from bigott.markup import SHOWN, card, counted, fact_table, headed_table, short, size_text
 from bigott.plans.base import Plan
+from bigott.plans.posterior import sure_text
 from bigott.solution import Solution
 
-_SURE = 0.9
+_NO_PARTNER = "", "unmatched"
 
 
 def plan_html(plan: Plan) -> str:
-    """A plan's size, and where its first source items send most of their mass."""
-    table = headed_table(_first_rows(plan), header=("source", "heaviest target", "share of its mass"))
+    """A plan's size, and its first sources' partners if items were identified, or where most of their mass goes."""
+    count = min(SHOWN, plan.shape[0])
+    if plan.partners is None or plan.confidence is None:
+        header, ends = ("source", "heaviest target", "share of its mass"), _heaviest(plan, count)
+    else:
+        header, ends = ("source", "partner", "confidence"), _partners(plan, plan.partners[:count], plan.confidence)
+    rows = [(short(source), *end) for source, end in zip(plan.source.names(np.arange(count)), ends, strict=True)]
+    table = headed_table(rows + [("…", "", "")] * (count < plan.shape[0]), header)
     return card("Plan", size_text(plan.shape), fact_table(_plan_facts(plan)) + table)
 
 
 def result_html(result: Solution) -> str:
-    """A result's value, its held-out score if it has one, and a line for each plan."""
+    """A result's value, whether an alignment was found, and a line for each plan."""
     return card("Result", result.status.replace("_", " "), fact_table(_result_facts(result)))
 
 
 def _plan_facts(plan: Plan) -> Iterator[tuple[str, str]]:
     yield "layout", f"sparse, {plan.matrix.nnz:,} non-zero" if issparse(plan.matrix) else "dense"
-    source, target = (int(np.sum(~side.matched)) for side in plan.sides)
+    if plan.partners is None:
+        source, target = (int(np.sum(~side.matched)) for side in plan.sides)
+    else:
+        source, target = map(len, plan.unmatched())
     if source or target:
         yield "unmatched", f"{counted(source, 'source')} and {counted(target, 'target')}"
     if plan.confidence is not None:
-        yield "confidence", f"{_SURE} or more for {np.sum(plan.confidence >= _SURE):,} of {plan.shape[0]:,} sources"
+        yield "confidence", sure_text(plan.confidence)
 
 
-def _first_rows(plan: Plan) -> Iterator[tuple[str, ...]]:
-    count = min(SHOWN, plan.shape[0])
+def _partners(plan: Plan, partners: np.ndarray, confidence: np.ndarray) -> Iterator[tuple[str, str]]:
+    for target, partner, chance in zip(plan.target.names(partners), partners, confidence, strict=False):
+        yield (short(target), f"{chance:.2f}") if partner >= 0 else _NO_PARTNER
+
+
+def _heaviest(plan: Plan, count: int) -> Iterator[tuple[str, str]]:
     rows = plan.push(np.eye(plan.shape[0], count, dtype=np.float32)).T
-    sources, targets = plan.source.names(np.arange(count)), plan.target.names(rows.argmax(axis=1))
-    for source, target, row, matched in zip(sources, targets, rows, plan.source.matched[:count], strict=True):
-        partner = (short(target), f"{row.max() / row.sum():.0%}") if matched and row.any() else ("", "unmatched")
-        yield short(source), *partner
-    if count < plan.shape[0]:
-        yield "…", "", ""
+    targets = plan.target.names(rows.argmax(axis=1))
+    for target, row, matched in zip(targets, rows, plan.source.matched[:count], strict=True):
+        yield (short(target), f"{row.max() / row.sum():.0%}") if matched and row.any() else _NO_PARTNER
 
 
 def _result_facts(result: Solution) -> Iterator[tuple[str, str]]:
@@ -52,8 +63,8 @@ def _result_facts(result: Solution) -> Iterator[tuple[str, str]]:
     yield "work", f"{counted(len(result.records), 'step')} in {counted(attempts, 'attempt')}"
     if len(result.term_weights) > 1:
         yield "term weights", ", ".join(f"{weight:.3g}" for weight in result.term_weights)
-    if result.held_out is not None:
-        yield "check", str(result.held_out)
+    if result.verdict is not None:
+        yield "check", result.verdict
     for name, plan in result.plans.items():
         (_, layout), *others = _plan_facts(plan)
         yield f"plan {name}", f"{size_text(plan.shape)}, {layout}"

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
+NOT_FOUND = "No alignment found"
+_FOUND = "Alignment found"
+
 
 class Record(NamedTuple):
     """One step. While exploring, `value` is what the step's own route made of the plans that it started from.
@@ -41,7 +44,7 @@ class HeldOut(NamedTuple):
     """How many answers were held out."""
 
     def __str__(self) -> str:
-        verdict = "Alignment found" if self.found else "No alignment found"
+        verdict = _FOUND if self.found else NOT_FOUND
         return (
             f"{verdict}: held-out agreement {self.agreement:.1%} +- {self.standard_error:.1%}, chance {self.chance:.1%}"
         )
@@ -68,6 +71,22 @@ class Solution:
     inputs: tuple[str, ...] = ()
     """The stores that were aligned, which `save` never replaces. Not saved, since a URL may hold a password."""
 
+    def __post_init__(self) -> None:
+        if self.held_out is not None:
+            object.__setattr__(self, "found", self.held_out.found)
+        if self.found is not None:
+            # NumPy's booleans would fail `found is False`.
+            object.__setattr__(self, "found", bool(self.found))
+
+    @property
+    def verdict(self) -> str | None:
+        """`found` in words."""
+        if self.held_out is not None:
+            return str(self.held_out)
+        if self.found is None:
+            return None
+        return _FOUND if self.found else f"{NOT_FOUND}: items were not identified beyond chance"
+
     @property
     def history(self) -> pd.DataFrame:
         """A row for each step."""
@@ -78,5 +97,5 @@ class Solution:
     def __repr__(self) -> str:
         error = f" +- {self.standard_error:.2g}" if self.standard_error else ""
         plans = ", ".join("{} {:,} x {:,}".format(name, *plan.shape) for name, plan in self.plans.items())
-        plans += f". {self.held_out}" if self.held_out else ""
+        plans += f". {self.verdict}" if self.verdict else ""
         return f"<Result: value {self.value:.6g}{error}, {self.status} after {len(self.records)} steps; plans {plans}>"

@@ -6,6 +6,7 @@ import argparse
 import sys
 from typing import Any
 
+from bigott.cli.summary import described, warn_if_not_found
 from bigott.cli.tensors import add_running_options, check_output, destination, opened
 
 _PROBLEM = "axes", "loss", "mass", "unbalanced", "fixed", "gradient", "rank", "samples", "plans"
@@ -57,18 +58,9 @@ def _align(namespace: argparse.Namespace) -> None:
     else:
         write_matches(next(iter(result.plans.values())).matches(), sys.stdout)
     print(*described(result), sep="\n", file=sys.stdout if out else sys.stderr)
+    warn_if_not_found(result)
     if result.status == "interrupted":
         raise KeyboardInterrupt
-
-
-def described(result: Any) -> list[str]:
-    error = f" +- {result.standard_error:.2g}" if result.standard_error else ""
-    lines = [f"value    {result.value:.6g}{error}", f"status   {result.status} after {len(result.records)} steps"]
-    for name, plan in result.plans.items():
-        lines.append(
-            "plan {}   {:,} x {:,}, {:,} source items matched".format(name, *plan.shape, plan.source.matched.sum())
-        )
-    return lines + [f"held out {result.held_out}"] * (result.held_out is not None)
 
 
 def _explain(namespace: argparse.Namespace) -> None:

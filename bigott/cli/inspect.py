@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from bigott.cli.align import described
+from bigott.cli.summary import described, warn_if_not_found
 from bigott.errors import ProblemError
 
 
@@ -19,12 +19,14 @@ def _matches(namespace: argparse.Namespace) -> None:
     if namespace.out:
         check_apart(namespace.out, [namespace.run_store])
         check_exportable(namespace.out, namespace.overwrite)
-    plans = open_result(namespace.run_store).plans
+    result = open_result(namespace.run_store)
+    plans = result.plans
     name = namespace.plan or next(iter(plans))
     if name not in plans:
         raise ProblemError(f"There is no plan {name!r}. The plans are {', '.join(plans)}.")
     table = plans[name].matches() if namespace.top is None else plans[name].top(namespace.top)
     write_matches(table, namespace.out or sys.stdout, overwrite=namespace.overwrite)
+    warn_if_not_found(result)
 
 
 def _tensor_lines(tensor: Any) -> Iterator[str]:
@@ -58,7 +60,7 @@ def register(commands: Any) -> None:
     parser = commands.add_parser("matches", help=summary, description="Print a result's matches as CSV.")
     parser.add_argument("run_store", metavar="RUN")
     parser.add_argument("--plan", help="the plan's letter (default: the first)")
-    parser.add_argument("--top", type=int, metavar="COUNT", help="the heaviest targets of each source, not one partner")
+    parser.add_argument("--top", type=int, metavar="COUNT", help="each source's likeliest or heaviest targets, not one")
     parser.add_argument("--out", metavar="FILE", help="write a .csv or .parquet file")
     parser.add_argument("--overwrite", action="store_true", help="replace FILE if there is one")
     parser.set_defaults(run=_matches)
