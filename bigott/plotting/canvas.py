@@ -12,7 +12,7 @@ from matplotlib.image import AxesImage
 from bigott.errors import ProblemError
 from bigott.markup import short
 from bigott.plans.base import Plan
-from bigott.solution import Solution
+from bigott.solution import NOT_FOUND, Solution
 
 GREY = "#999999"
 
@@ -40,6 +40,12 @@ def plan_of(alignment: Any) -> Plan:
     return alignment.plans[first]
 
 
+def note_if_not_found(ax: Axes, alignment: Plan | Solution) -> None:
+    """A picture of chance matches can look as orderly as one of true ones."""
+    if isinstance(alignment, Solution) and alignment.found is False:
+        ax.set_title(NOT_FOUND)
+
+
 def pair_of(value: Any, name: str) -> tuple[Any, Any]:
     if not (isinstance(value, tuple | list) and len(value) == 2):
         raise ProblemError(f"`{name}` must be a pair: (source {name}, target {name}).")
@@ -60,6 +66,7 @@ def scale_for(values: np.ndarray) -> dict[str, Any]:
     return {"cmap": "Blues"}
 
 
-def add_colorbar(ax: Axes, image: AxesImage, label: str) -> None:
+def add_colorbar(ax: Axes, image: AxesImage, label: str, beyond: float = 0) -> None:
+    """`beyond` is the room to leave beside the axes, as a share of their width."""
     # As an inset, it is as tall as the picture and leaves the caller's grid of axes alone.
-    ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.035, 1)), label=label)
+    ax.figure.colorbar(image, cax=ax.inset_axes((1.03 + beyond, 0, 0.035, 1)), label=label)

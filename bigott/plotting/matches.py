@@ -14,7 +14,8 @@ from matplotlib.lines import Line2D
 from bigott.errors import ProblemError
 from bigott.plans.base import Plan
 from bigott.plans.items import Items
-from bigott.plotting.canvas import GREY, axes_for, literal, pair_of, plan_of
+from bigott.plans.posterior import SURE
+from bigott.plotting.canvas import GREY, axes_for, literal, note_if_not_found, pair_of, plan_of
 from bigott.plotting.groups import Groups
 from bigott.plotting.layouts import points_of, side_by_side
 from bigott.problem.checks import checked_count
@@ -22,6 +23,8 @@ from bigott.solution import Solution
 
 _MOST_NAMES = 20
 _UNMATCHED = to_rgba("#cccccc")
+_FAINTEST = 0.3
+"""What a wholly doubtful match keeps of its colour, since its class or its region may still be right."""
 _PALETTE = np.vstack(
     [colormaps["tab20"]([first, *range(first + 2, 14, 2), first + 16, first + 18]) for first in (0, 1)]
 )
@@ -39,6 +42,9 @@ def plot_matches(
     turn: bool = True,
 ) -> Axes:
     """The source's items beside the target's. Each target takes the colour of its match, or grey if it has none.
+
+    Where the plan has confidences, a target's colour fades towards that grey with doubt, and only sure matches have
+    solid lines.
 
     Parameters
     ----------
@@ -64,11 +70,13 @@ def plot_matches(
     colours = _by_place(left) if groups is None else _by_group(groups)[groups.codes]
     matched = np.random.default_rng(0).permutation(np.flatnonzero(matching >= 0))
     carried = np.tile(_UNMATCHED, (len(right), 1))
-    carried[matching[matched]] = colours[matched]
+    confidence = np.ones(len(left)) if plan.confidence is None else np.minimum(plan.confidence, 1)
+    kept = _FAINTEST + (1 - _FAINTEST) * confidence[matched, None]
+    carried[matching[matched]] = np.minimum(kept * colours[matched] + (1 - kept) * np.array(_UNMATCHED), 1)
 
     ax = axes_for(ax, (8, 4))
     drawn = matched[:lines]
-    _draw_arcs(ax, left[drawn], right[matching[drawn]], colours[drawn])
+    _draw_arcs(ax, left[drawn], right[matching[drawn]], colours[drawn], confidence[drawn] >= SURE)
     _draw_cloud(ax, left, np.where(matching[:, None] >= 0, colours, _UNMATCHED), plan.source, names[0])
     _draw_cloud(ax, right, carried, plan.target, names[1])
     ax.axvline((left[:, 0].max() + right[:, 0].min()) / 2, color=GREY, linewidth=0.6, linestyle=":", zorder=0)
@@ -76,6 +84,10 @@ def plot_matches(
     ax.set_axis_off()
     if groups is not None and groups.labelled <= len(_PALETTE):
         _add_legend(ax, groups)
+    if (confidence[matched] < SURE).any():
+        key = f"Targets fade with doubt. Dashed: confidence below {SURE}."
+        ax.annotate(key, (0.5, 0), (0, -20), "axes fraction", "offset points", ha="center", va="top", size="small")
+    note_if_not_found(ax, alignment)
     return ax
 
 
@@ -103,11 +115,12 @@ def _by_group(groups: Groups) -> np.ndarray:
     return np.where(numbers[:, None] < groups.labelled, _PALETTE[numbers % len(_PALETTE)], to_rgba("#555555"))
 
 
-def _draw_arcs(ax: Axes, starts: np.ndarray, ends: np.ndarray, colours: np.ndarray) -> None:
+def _draw_arcs(ax: Axes, starts: np.ndarray, ends: np.ndarray, colours: np.ndarray, sure: np.ndarray) -> None:
     """Join matches by arcs, with a ring at each end. Straight lines between like clouds would lie on each other."""
     along = np.linspace(0, 1, 24)[:, None]
     arcs = starts[:, None] + along * (ends - starts)[:, None] + along * (1 - along) * np.array([0, 0.5])
-    ax.add_collection(LineCollection(list(arcs), colors=colours * [0.7, 0.7, 0.7, 0.55], linewidths=0.7, zorder=2))
+    shades, styles = colours * [0.7, 0.7, 0.7, 0.55], ["solid" if own else "dashed" for own in sure] or "solid"
+    ax.add_collection(LineCollection(list(arcs), colors=shades, linestyles=styles, linewidths=0.7, zorder=2))
     x, y = np.vstack([starts, ends]).T
     ax.scatter(x, y, s=30, c=np.vstack([colours, colours]), edgecolors="#222222", linewidths=0.7, zorder=3)
 

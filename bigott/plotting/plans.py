@@ -11,19 +11,23 @@ from scipy.sparse import csr_array
 
 from bigott.plans.base import Plan
 from bigott.plans.items import Items
-from bigott.plotting.canvas import add_colorbar, axes_for, pair_of, plan_of
+from bigott.plotting.canvas import add_colorbar, axes_for, note_if_not_found, pair_of, plan_of
 from bigott.plotting.groups import Groups
 from bigott.plotting.heatmap import Side, draw_heatmap
 from bigott.plotting.seriation import Carry, follow, seriate
 from bigott.solution import Solution
 
 _ROUNDING = 1e-7
+_BARS = 1.02, 0, 0.1, 1
+"""The panel of confidences, in the axes' own coordinates: left, bottom, width and height."""
 
 
 def plot_plan(
     plan: Plan | Solution, ax: Axes | None = None, *, labels: Any = None, reorder: bool = True, colorbar: bool = True
 ) -> Axes:
     """The share of each source's mass that goes to each target. In a large plan, a cell adds up a run of items.
+
+    Where the plan has confidences, a bar beside each row shows that of its source's match.
 
     Parameters
     ----------
@@ -35,16 +39,30 @@ def plot_plan(
     reorder
         Whether to order the items so that the mass gathers along the diagonal. Otherwise they stay by position.
     """
-    plan = plan_of(plan)
+    alignment, plan = plan, plan_of(plan)
     rows, columns = _sides(plan, (None, None) if labels is None else pair_of(labels, "labels"), reorder)
     shares = np.ma.masked_less(_shares(plan, rows, columns), _ROUNDING)
     ax = axes_for(ax)
     # The root keeps a little stray mass visible beside a sharp diagonal.
     image = draw_heatmap(ax, shares, rows, columns, cmap="Blues", norm=PowerNorm(0.5, vmin=0))
     ax.set(ylabel=_title("sources", rows, reorder), xlabel=_title("targets", columns, reorder))
+    if plan.confidence is not None:
+        _draw_confidence(ax, plan.confidence, rows)
     if colorbar:
-        add_colorbar(ax, image, "share of the row's mass")
+        add_colorbar(ax, image, "share of the row's mass", beyond=0 if plan.confidence is None else _BARS[2] + 0.03)
+    note_if_not_found(ax, alignment)
     return ax
+
+
+def _draw_confidence(ax: Axes, confidence: np.ndarray, rows: Side) -> None:
+    """A bar for each row of cells, as long as the mean confidence of its sources."""
+    panel = ax.inset_axes(_BARS, sharey=ax)
+    means, edges = np.bincount(rows.cells, confidence) / rows.sizes, np.append(0, np.cumsum(rows.sizes)) - 0.5
+    panel.stairs(means, edges, orientation="horizontal", fill=True, color="#e08a3c")
+    panel.set(xlim=(0, 1), xticks=(0, 1), ylim=(edges[-1], edges[0]))
+    panel.set_xlabel("confidence", size="small")
+    panel.tick_params(left=False, labelleft=False, labelsize="small")
+    panel.grid(False)
 
 
 def _shares(plan: Plan, rows: Side, columns: Side) -> np.ndarray:
