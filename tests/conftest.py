@@ -24,6 +24,12 @@ def require():
 
 
 @pytest.fixture
+def by_descent(monkeypatch):
+    """Exact copies are solved like any other data, for tests of the descent that need an optimum of exactly 0."""
+    monkeypatch.setattr("bigott.methods.transport.method.may_be_copy", lambda setting: False)
+
+
+@pytest.fixture
 def simulated(monkeypatch, require):
     require(shutil.which("g++") and sys.platform == "linux", "g++ for Linux")
     for name, module in simulator.modules().items():

@@ -60,6 +60,7 @@ def test_one_command_aligns_two_triplet_files_and_leaves_nothing(run, studies, t
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.csv", "b.csv"]
 
 
+@pytest.mark.usefixtures("by_descent")
 def test_layers_can_be_held_the_same(run):
     pair = graph_pair(50, noise=0)
     for name, graph, back in ("a", pair.source, np.arange(50)), ("b", pair.target, np.argsort(pair.truth)):
@@ -163,6 +164,7 @@ def test_a_barycenter_is_saved_and_its_plans_are_printed(run, groups):
         "adapt x y --axes aa --labels labels.csv",
     ],
 )
+@pytest.mark.usefixtures("by_descent")
 def test_ctrl_c_prints_the_work_so_far_and_a_checkpoint_goes_on(run, groups, line):
     with interrupted_after(2):
         broken = run(f"{line} --checkpoint state", status=130)

@@ -134,6 +134,7 @@ def test_explain_writes_no_checkpoint(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.usefixtures("by_descent")
 def test_a_checkpoint_at_a_stage_that_a_smaller_budget_lacks_goes_on(tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoints, "_OVERHEAD", 1e9)
     pair = distance_pair(120, noise=0)

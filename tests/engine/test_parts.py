@@ -83,6 +83,7 @@ def test_a_factored_loss_takes_the_quick_routes(add_file):
     assert result.value == pytest.approx(oracle.objective(*pair[:2], {"a": result.plans["a"].to_dense()}, "aa") / 2)
 
 
+@pytest.mark.usefixtures("by_descent")
 def test_a_start_takes_its_turn(add_file):
     add_file("bigott.methods.transport.starts", START)
     ring = np.roll(np.eye(12), 1, axis=0) + np.roll(np.eye(12), -1, axis=0)

@@ -57,6 +57,7 @@ def test_a_matching_stands_for_its_plan():
     assert bigott.objective(x, x.T, {"a": order}, "aa") == pytest.approx(np.mean((x - x.T[order][:, order]) ** 2))
 
 
+@pytest.mark.usefixtures("by_descent")
 def test_shapes_whose_product_passes_int64():
     rng, length = np.random.default_rng(4), 70_000
     rows = rng.integers(length, size=(200, 4))

@@ -49,6 +49,7 @@ def test_large_graphs_take_sparse_plans_by_themselves():
 
 
 @pytest.mark.parametrize("axes", ["aab", "abb", "abc", "abca"])
+@pytest.mark.usefixtures("by_descent")
 def test_any_pattern_finds_a_relabelling(axes, device):
     rng, sizes = np.random.default_rng(0), {"a": 14, "b": 9, "c": 6}
     x = sparse.random([sizes[name] for name in axes], density=0.1, random_state=0).todense()

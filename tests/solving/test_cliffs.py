@@ -50,6 +50,7 @@ def test_a_step_costs_about_the_same_for_any_number_of_values(make, loss):
 @pytest.mark.parametrize("loss", ["absolute", smooth, differ])
 @pytest.mark.parametrize("count", [16, 17, 100])
 @pytest.mark.parametrize("make", [ring, distances])
+@pytest.mark.usefixtures("by_descent")
 def test_copies_align_for_any_number_of_values(make, count, loss, device):
     source, target, truth = make(count)
     result = bigott.align(source, target, "aa", loss=loss, device=device)

@@ -37,6 +37,7 @@ def test_pairs_hold_on_every_device(options, device):
     assert plan[5, truth[5]] == 0
 
 
+@pytest.mark.usefixtures("by_descent")
 def test_known_pairs_settle_a_symmetry():
     ring = np.roll(np.eye(40), 1, axis=1)
     assert (
@@ -140,6 +141,7 @@ def test_features_that_are_all_zero_say_nothing(zeros):
     assert bigott.align(zeros, some, "a:").value == pytest.approx(3 / 60)
 
 
+@pytest.mark.usefixtures("by_descent")
 def test_graphs_without_edges_are_matched_by_their_features():
     empty, ages = scipy.sparse.csr_array((20, 20)), np.arange(20.0)
     result = bigott.align(empty, empty, "aa", features={"a": (ages, ages[::-1])})

@@ -205,6 +205,7 @@ def test_few_points_against_many():
     assert bigott.align(x, y, "a").value == pytest.approx(ot.wasserstein_1d(x, y, p=2), rel=1e-9)
 
 
+@pytest.mark.usefixtures("by_descent")
 def test_an_unbalanced_exact_copy_converges():
     x, y, truth = distance_pair(40, noise=0)
     result = bigott.align(x, y, "aa", unbalanced=True)

@@ -14,6 +14,7 @@ from bigott.datasets import distance_pair
 
 
 @pytest.mark.parametrize("dtype", [bool, np.uint8, np.int8, np.int64, np.float16, np.float32])
+@pytest.mark.usefixtures("by_descent")
 def test_every_dtype_gives_the_plan_of_floats(dtype):
     path = nx.to_numpy_array(nx.path_graph(5))
     result = bigott.align(path.astype(dtype), path.astype(dtype), "aa")
@@ -21,6 +22,7 @@ def test_every_dtype_gives_the_plan_of_floats(dtype):
     np.testing.assert_array_equal(result.plans["a"].to_dense(), bigott.align(path, path, "aa").plans["a"].to_dense())
 
 
+@pytest.mark.usefixtures("by_descent")
 def test_bytes_do_not_wrap_around():
     matrix = np.random.default_rng(0).integers(256, size=(8, 6), dtype=np.uint8)
     result = bigott.align(matrix, matrix[::-1], "ab")
@@ -39,6 +41,7 @@ def test_units_do_not_matter(unit, options):
 
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("graph", [nx.cycle_graph(12), nx.petersen_graph(), nx.complete_bipartite_graph(4, 4)])
+@pytest.mark.usefixtures("by_descent")
 def test_symmetric_graphs_match_their_relabelling(graph, seed):
     x = nx.to_numpy_array(graph)
     order = np.random.default_rng(seed).permutation(len(x))
@@ -112,6 +115,7 @@ def test_every_container_gives_the_result_of_the_array(convert):
     assert bigott.align(convert(x), convert(x), "ab").value == pytest.approx(0, abs=1e-12)
 
 
+@pytest.mark.usefixtures("by_descent")
 def test_directed_graphs_keep_their_direction():
     rng = np.random.default_rng(3)
     x, order = np.triu(np.ones((30, 30)), 1), rng.permutation(30)

@@ -59,6 +59,7 @@ def test_features_and_costs_keep_their_say(way, change):
 
 
 @pytest.mark.parametrize("memory", [None, "16MB"])
+@pytest.mark.usefixtures("by_descent")
 def test_a_graph_with_a_sentinel_among_its_weights(memory, tmp_path):
     x, _, truth = graph_pair(1000, degree=80, noise=0)
     x.data = np.append(1e9, np.random.default_rng(0).random(x.nnz - 1) + 0.5)

@@ -142,6 +142,7 @@ def with_offset(array, size, rng):
 
 @pytest.mark.parametrize("spoil", [with_outliers, with_column_offset, with_column_offsets, with_far_item, with_offset])
 @pytest.mark.parametrize("axes", ["a:", "aa", "ab", "aa:", "aab", "abc", "aaa"])
+@pytest.mark.usefixtures("by_descent")
 def test_exact_copies_reach_zero(axes, spoil):
     for seed, size in enumerate([1e2, 1e4, 1e9]):
         rng = np.random.default_rng(seed)
@@ -154,6 +155,7 @@ def test_exact_copies_reach_zero(axes, spoil):
         assert result.plans["a"].matching().tolist() == orders["a"].tolist()
 
 
+@pytest.mark.usefixtures("by_descent")
 def test_points_on_a_line_are_told_apart_beyond_float32():
     rng = np.random.default_rng(0)
     points = rng.random((800, 1))

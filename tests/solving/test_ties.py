@@ -29,6 +29,7 @@ SOFT = {"init": "independent", "finish": False, "max_iterations": 2}
         (scipy.sparse.eye_array(2000, format="csr"), "aa", {"restarts": 0}),
     ],
 )
+@pytest.mark.usefixtures("by_descent")
 def test_one_numbering_on_both_sides_gains_nothing(data, axes, options):
     first, again, other = (
         bigott.align(data, data, axes, seed=seed, **options).plans["a"].matching() for seed in (1, 1, 2)

@@ -45,6 +45,7 @@ def test_results_open_whole_and_are_saved_in_the_same_format(old, name):
 
 
 @pytest.mark.parametrize("name", CHECKPOINTS)
+@pytest.mark.usefixtures("by_descent")
 def test_a_checkpoint_is_a_warm_start(old, name, capsys):
     assert (main(["info", str(old / name)]), version(old / name)) == (0, 1)
     assert "align" in capsys.readouterr().out

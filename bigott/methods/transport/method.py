@@ -15,6 +15,7 @@ from bigott.errors import ProblemError
 from bigott.kernels.simplex import Basis
 from bigott.methods.transport import judging
 from bigott.methods.transport.attempts import Course, course_of
+from bigott.methods.transport.copies import COPY, may_be_copy, try_copy
 from bigott.methods.transport.exploring import explore, start
 from bigott.methods.transport.finishing import Finishing
 from bigott.methods.transport.identity import options_identity, problem_identity
@@ -54,8 +55,10 @@ class Transport(Job[Work, Solution]):
         if setting.polishes and self.problem.unbalanced:
             stages.append(Stage("loosen", finishing.loosen))
         stages.append(Stage("judge", partial(judging.judge, setting)))
-        given = Stage(JUDGE_GIVEN, partial(judging.judge_given, setting), self._all_given)
-        return Schedule([given], stages)
+        before = [Stage(JUDGE_GIVEN, partial(judging.judge_given, setting), self._all_given)]
+        if not self._overrides.route and may_be_copy(setting):
+            before.append(Stage(COPY, partial(try_copy, setting), lambda state: not state.work.given))
+        return Schedule(before, stages)
 
     def _all_given(self, state: State[Work]) -> bool:
         return bool(state.work.given) and all(name in state.work.given for name in self.problem.free)
@@ -72,7 +75,7 @@ class Transport(Job[Work, Solution]):
         return start(self.setting, state, attempt)
 
     def offer(self, state: State[Work]) -> Offer:
-        return self._course.offer
+        return Offer() if state.work.copied else self._course.offer
 
     def beats(self, new: Contender, best: Contender, state: State[Work]) -> bool:
         return judging.beats(self.setting, new, best, state)

@@ -75,6 +75,8 @@ class Work:
     """Whether this attempt's last stage ended by itself rather than at its limit."""
     any_settled: bool = False
     """Whether that held for any attempt that was judged."""
+    copied: bool = False
+    """Whether the target turned out to be an exact copy of the source, so that no attempt is needed."""
 
     def cleared(self) -> Work:
         """What one attempt leaves to the next."""

@@ -1,0 +1,147 @@
+"""The stage "copy": where the target is the source renumbered, that renumbering is the optimum, and ends the solve.
+
+Mirror steps cannot be relied on for it. On grids, trees and regular graphs, regions settle on different symmetries.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bigott.engine.state import State, Step
+from bigott.kernels.isomorphism import Effort, isomorphism, search_bytes
+from bigott.kernels.partition import mixed
+from bigott.methods.transport import judging
+from bigott.methods.transport.colouring import Colours, Held, extent, given_colours, listed, refined
+from bigott.methods.transport.setting import Setting
+from bigott.methods.transport.work import Work
+from bigott.objectives.footprint import plan_bytes
+from bigott.objectives.operand import Operand
+from bigott.objectives.strategy import Form
+from bigott.objectives.summands import TensorSummand
+from bigott.plans.base import Plan
+from bigott.plans.polytope import Polytope
+from bigott.plans.sparse import SparsePlan
+from bigott.plans.ties import tie_generator
+from bigott.problem.posed import Comparison, Problem
+from bigott.solution import Record
+from bigott.tensors.base import Tensor
+from bigott.tensors.dense import DenseTensor
+
+COPY = "copy"
+
+_SWEEPS = 128
+"""A search that settles nothing ends after so many passes over every item's entries. Sparse graphs take 2 to 10."""
+_EARNED_SWEEPS = 2048
+"""It earns these by the share of items that it settles, since each of many parts that look alike is tried with all."""
+_LEAST_VISITS = 2**25
+"""Small graphs may take this many, since strongly regular ones need several pins before a wrong one shows."""
+_MOST_ENTRIES = 2**31 - 1
+"""The search numbers entries in int32."""
+
+
+def may_be_copy(setting: Setting) -> bool:
+    """Whether a copy would be the answer that was asked for, and the sides could be one. It reads no entries."""
+    problem, options = setting.problem, setting.options
+    usual = options.finish and options.informed and options.epsilon is None and not options.given
+    whole = all(polytope.share is None for polytope in problem.polytopes.values())
+    held = all(strategy.form is not Form.STREAMED for strategy in setting.strategies)
+    plain = len(problem.comparisons) == len(problem.terms) and not problem.linear
+    return (
+        usual and whole and held and plain and all(_alike(term) and _likes_copies(term) for term in problem.comparisons)
+    )
+
+
+def _alike(term: Comparison) -> bool:
+    source, target = term.sides
+    same_size = source.shape == target.shape and source.nnz == target.nnz
+    return same_size and np.array_equal(source.possible_values(), target.possible_values())
+
+
+def _likes_copies(term: Comparison) -> bool:
+    """Whether no two values cost less than equal ones. For a user's loss, that shows only where they are few."""
+    if term.loss.built_in or term.source.summary.distinct is None:
+        return term.loss.built_in
+    values = term.source.possible_values()
+    losses = term.loss(values[:, None], values)
+    return bool(losses.diagonal().max() <= losses.min())
+
+
+def try_copy(setting: Setting, state: State[Work]) -> Step[Work]:
+    """Without a copy it leaves no record, so the attempts draw the numbers that they would without this stage."""
+    partners = _copy(setting)
+    if partners is None:
+        return Step(state.work)
+    plans = {name: _plan(setting.problem.polytopes[name], own) for name, own in partners.items()}
+    found = judging.contender(setting, state, {**setting.problem.fixed, **plans})
+    record = Record(state.attempt, COPY, "refinement", found.score.loss, 1.0)
+    return Step(replace(state.work, copied=True, any_settled=True), record=record, contender=found, abandon=True)
+
+
+def _copy(setting: Setting) -> dict[str, np.ndarray] | None:
+    """Each source item's partner, for each free plan."""
+    if (given := given_colours(setting.problem)) is None:
+        return None
+    summands = (own for own in setting.objective.summands if isinstance(own, TensorSummand))
+    terms = [Held(own.term, [_in_memory(side) for side in own.operands.sides]) for own in summands]
+    first = refined(terms, given)
+    if not all(np.array_equal(*np.sort(own)) for own in first.values()):
+        return None
+    partners = _searched(setting, terms, given, np.hstack([first[name] for name in setting.problem.free]))
+    return partners if partners and _confirmed(terms, given, partners) else None
+
+
+def _in_memory(operand: Operand) -> Tensor:
+    return operand.tensor if operand.tensor.in_memory else DenseTensor(operand.array)
+
+
+def _searched(
+    setting: Setting, terms: Sequence[Held], given: Colours, colours: np.ndarray
+) -> dict[str, np.ndarray] | None:
+    """`colours` are those of all free plans' items after one round, which has said all that a linear term can."""
+    problem, count = setting.problem, colours.shape[1]
+    lengths = [problem.polytopes[name].shape[0] for name in problem.free]
+    firsts = dict(zip(problem.free, np.cumsum([0, *lengths]).tolist(), strict=False))
+    tied = len(np.unique(colours[0])) < count
+    terms = [held for held in terms if tied and not held.term.linear]
+    entries, width = extent(terms)
+    forbidden = _forbidden(problem, firsts, count)
+    if entries > _MOST_ENTRIES or search_bytes(count, entries, width) + 2 * forbidden.nbytes > _room(setting):
+        return None
+    sweep = entries * width + 2 * count
+    effort = Effort(max(_LEAST_VISITS, _SWEEPS * sweep), _EARNED_SWEEPS * sweep // count)
+    seed = int(tie_generator(setting.options.seed).integers(2**62))
+    partners = isomorphism(listed(terms, given, firsts, count), colours.ravel(), forbidden, seed, effort)
+    if partners is None:
+        return None
+    return {name: partners[first:][:n] - first for (name, first), n in zip(firsts.items(), lengths, strict=True)}
+
+
+def _room(setting: Setting) -> int:
+    """The bytes of the plans and the routes, none of which exist yet."""
+    on_host = setting.lead.dense_plans and not setting.lead.gpu
+    return plan_bytes(setting.problem, on_host) + max(strategy.spare for strategy in setting.strategies)
+
+
+def _forbidden(problem: Problem, firsts: Mapping[str, int], count: int) -> np.ndarray:
+    codes = [np.empty(0, np.int64)]
+    for name, first in firsts.items():
+        if (pairs := problem.polytopes[name].forbidden) is not None:
+            rows, columns = pairs.nonzero()
+            codes.append((rows.astype(np.int64) + first) * count + columns + first)
+    return np.sort(np.concatenate(codes))
+
+
+def _confirmed(terms: Sequence[Held], given: Colours, partners: Mapping[str, np.ndarray]) -> bool:
+    """Whether partners have the same entries, once each pair has a colour of its own."""
+    pairs = {name: mixed(np.array([own, np.arange(len(own))], np.uint64)) for name, own in partners.items()}
+    sums = refined(terms, {**given, **pairs})
+    return all(np.array_equal(sums[name][0], sums[name][1][own]) for name, own in partners.items())
+
+
+def _plan(polytope: Polytope, partners: np.ndarray) -> Plan:
+    matrix = csr_array((polytope.source.weights, (np.arange(len(partners)), partners)), shape=polytope.shape)
+    return SparsePlan(matrix, *polytope.sides)
