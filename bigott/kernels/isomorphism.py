@@ -60,7 +60,9 @@ def search_bytes(n: int, entries: int, width: int) -> int:
     return Partition.bytes_for(n) + n * (_PIN.itemsize + 36) + entries * (8 * width + 8)
 
 
-def isomorphism(entries: Entries, colours: np.ndarray, forbidden: np.ndarray, seed: int, effort: Effort) -> Any:
+def isomorphism(
+    entries: Entries, colours: np.ndarray, forbidden: np.ndarray, seed: int, effort: Effort
+) -> np.ndarray | None:
     """Each source item's target, or None if none is found with that effort.
 
     Items of one colour must already have equal sums over their entries' labels. `forbidden` is sorted, and holds
@@ -68,7 +70,7 @@ def isomorphism(entries: Entries, colours: np.ndarray, forbidden: np.ndarray, se
     """
     n = len(colours) // 2
 
-    def run() -> Any:
+    def run() -> np.ndarray | None:
         starts, listed = np.zeros(2 * n + 2, np.int64), np.empty(entries.members.size, np.int32)
         stack, turns, counts = np.empty(3 * n, np.int32), np.zeros(n, np.int64), np.array([effort.visits, seed, 0, 0])
         search = _Search(*entries, starts, listed, forbidden, stack, turns, counts, stop_flag())
@@ -145,7 +147,7 @@ def _pinned(s: _Search, p: Partition, pin: Any) -> bool:
     """Pin the anchor to its next partner that refinement does not rule out.
 
     A partner that fails twice as soon as any before is more distinctive, and becomes the anchor. On a random regular
-    graph that leads to an item on a short cycle, so a trial looks at a few entries rather than at the root of them all.
+    graph that leads to an item on a short cycle, so a trial takes a few visits rather than about √n.
     """
     n = len(p.cells)
     while pin.tries < pin.size and s.counts[_LEFT] > 0:
@@ -173,7 +175,8 @@ def _refined(s: _Search, p: Partition) -> bool:
     agreed = s.counts[_LEFT] > 0
     while split(p, agreed):
         if cell == p.counts[CELLS]:
-            return _allowed(s, p, first) and _owe(s, p, first)
+            _owe(s, p, first)
+            return _allowed(s, p, first)
         agreed = _spread(s, p, cell) and s.counts[_LEFT] > 0
         cell += 1
     return False
@@ -224,19 +227,18 @@ def _holds(ordered: np.ndarray, value: np.int64) -> bool:
 
 
 @inline
-def _owe(s: _Search, p: Partition, first: int) -> bool:
+def _owe(s: _Search, p: Partition, first: int) -> None:
     s.counts[_TURN] += 1
     for c in range(first, p.counts[CELLS] if s.members.shape[1] > 2 else first):
         if p.cells[c].size == 1:
-            _owe_linked(s, p, p.order[p.cells[c].start], first)
+            _owe_linked(s, p, p.order[p.cells[c].start])
     for c in range(first, p.counts[CELLS]):
         s.owed[s.counts[_OWED]] = c
         s.counts[_OWED] += 1
-    return True
 
 
 @inline
-def _owe_linked(s: _Search, p: Partition, x: int, first: int) -> None:
+def _owe_linked(s: _Search, p: Partition, x: int) -> None:
     """A settled item can link two others without splitting a cell, as a regular layer does. Their cells are owed."""
     for at in range(s.starts[x], s.starts[x + 1]):
         e, other = s.listed[at], x

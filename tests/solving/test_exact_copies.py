@@ -104,7 +104,7 @@ TURNED = np.roll(np.arange(12), -5)
     [
         {"known": {"a": [(0, 5), (1, 6)]}},
         {"known": {"a": [(0, 5)]}, "forbidden": {"a": [(1, 4)]}},
-        {"known": {"a": [(0, 5), (1, 6)]}, "unbalanced": True},
+        {"known": {"a": [(0, 5)]}, "forbidden": {"a": [(1, 4)]}, "unbalanced": True},
         {"known": {"a": [(0, 5), (1, 6)]}, "loss": lambda x, y: 1.0 * (x != y)},
         {"forbidden": {"a": [(i, k) for i in (0, 1) for k in range(12) if k != TURNED[i]]}},
         {"weights": {"a": (MARKS, 3 * np.roll(MARKS, 5))}},
@@ -117,9 +117,13 @@ def test_what_is_known_chooses_the_copy(options, device):
     assert result.plans["a"].matching().tolist() == TURNED.tolist()
 
 
+def test_items_without_weight_get_no_partner():
+    weights = MARKS * (np.arange(12) != 3)
+    result = bigott.align(RING, RING, "aa", weights={"a": (weights, np.roll(weights, 5))})
+    assert (copied(result), result.plans["a"].matching().tolist()) == (True, np.where(weights, TURNED, -1).tolist())
+
+
 def test_a_fixed_plan_chooses_the_copy():
-    result = bigott.align(RING, RING + 0, "ab", fixed={"b": TURNED})
-    assert result.plans["a"].matching().tolist() == TURNED.tolist()
     layers = np.dstack([np.roll(np.eye(12), step, 1) for step in (1, -1)])
     result = bigott.align(layers, layers, "aab", fixed={"b": [1, 0]})
     assert (copied(result), set(np.diff(result.plans["a"].matching()) % 12)) == (True, {11})

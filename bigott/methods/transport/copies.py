@@ -18,7 +18,7 @@ from bigott.methods.transport import judging
 from bigott.methods.transport.colouring import Colours, Held, extent, given_colours, listed, refined
 from bigott.methods.transport.setting import Setting
 from bigott.methods.transport.work import Work
-from bigott.objectives.footprint import plan_bytes
+from bigott.objectives.footprint import Footprint, plan_bytes
 from bigott.objectives.operand import Operand
 from bigott.objectives.strategy import Form
 from bigott.objectives.summands import TensorSummand
@@ -50,9 +50,8 @@ def may_be_copy(setting: Setting) -> bool:
     whole = all(polytope.share is None for polytope in problem.polytopes.values())
     held = all(strategy.form is not Form.STREAMED for strategy in setting.strategies)
     plain = len(problem.comparisons) == len(problem.terms) and not problem.linear
-    return (
-        usual and whole and held and plain and all(_alike(term) and _likes_copies(term) for term in problem.comparisons)
-    )
+    suited = usual and whole and held and plain
+    return suited and all(_alike(term) and _likes_copies(term) for term in problem.comparisons)
 
 
 def _alike(term: Comparison) -> bool:
@@ -121,9 +120,14 @@ def _searched(
 
 
 def _room(setting: Setting) -> int:
-    """The bytes of the plans and the routes, none of which exist yet."""
+    """The bytes of the plans, the routes and the arrays' working copies, none of which exist yet."""
     on_host = setting.lead.dense_plans and not setting.lead.gpu
-    return plan_bytes(setting.problem, on_host) + max(strategy.spare for strategy in setting.strategies)
+    room = plan_bytes(setting.problem, on_host) + max(strategy.spare for strategy in setting.strategies)
+    for term, strategy in zip(setting.problem.comparisons, setting.strategies, strict=True):
+        if strategy.form is Form.ARRAYS:
+            footprint, arrays = Footprint(term, workers=1), 8 * (term.source.size + term.target.size)
+            room += max(0, footprint.arrays() - arrays - footprint.chunks_in_use())
+    return room
 
 
 def _forbidden(problem: Problem, firsts: Mapping[str, int], count: int) -> np.ndarray:
