@@ -18,6 +18,8 @@ from bigott.kernels.threads import aside, check_stop, stop_flag
 _LEFT, _DRAWN, _OWED, _TURN = range(4)
 _SPLIT_VISITS = 4
 """A split of next to nothing takes about as long as so many visits to entries."""
+_UNLIMITED = 2**62
+"""Refinement without pins needs no limit on its visits, since an item moves at most log2(n) times."""
 _PIN = records("cell size anchor tries offset stride cells owed", ("moves", np.int64), ("quickest", np.int64))
 """`anchor` is tried with the other side's items in its `cell`. `cells`, `moves` and `owed` are the counts before."""
 
@@ -71,25 +73,45 @@ def isomorphism(
     n = len(colours) // 2
 
     def run() -> np.ndarray | None:
-        starts, listed = np.zeros(2 * n + 2, np.int64), np.empty(entries.members.size, np.int32)
-        stack, turns, counts = np.empty(3 * n, np.int32), np.zeros(n, np.int64), np.array([effort.visits, seed, 0, 0])
-        search = _Search(*entries, starts, listed, forbidden, stack, turns, counts, stop_flag())
-        partition = Partition.whole(n)
-        found = _solved(search, partition, colours, np.zeros(n, _PIN), effort.reward)
+        search, partition = _search(entries, n, forbidden, seed, effort.visits), Partition.whole(n)
+        found = _stable(search, partition, colours) and _solved(search, partition, np.zeros(n, _PIN), effort.reward)
         check_stop()
         return partition.partners() if found else None
 
     return aside(run, effort.visits)
 
 
+def stable_cells(entries: Entries, colours: np.ndarray) -> np.ndarray | None:
+    """Each item's cell before any pin, or None if the sides differ. The arguments are those of `isomorphism`."""
+    n = len(colours) // 2
+
+    def run() -> np.ndarray | None:
+        search, partition = _search(entries, n, np.empty(0, np.int64), 0, _UNLIMITED), Partition.whole(n)
+        agreed = _stable(search, partition, colours)
+        check_stop()
+        return partition.items["cell"].copy() if agreed else None
+
+    return aside(run, _UNLIMITED)
+
+
+def _search(entries: Entries, n: int, forbidden: np.ndarray, seed: int, visits: int) -> _Search:
+    starts, listed = np.zeros(2 * n + 2, np.int64), np.empty(entries.members.size, np.int32)
+    stack, turns, counts = np.empty(3 * n, np.int32), np.zeros(n, np.int64), np.array([visits, seed, 0, 0])
+    return _Search(*entries, starts, listed, forbidden, stack, turns, counts, stop_flag())
+
+
 @kernel
-def _solved(s: _Search, p: Partition, colours: np.ndarray, pins: np.ndarray, reward: int) -> bool:
+def _stable(s: _Search, p: Partition, colours: np.ndarray) -> bool:
     _list_entries(s)
     for x in range(len(colours)):
         touch(p, x, colours[x])
-    s.owed[0], s.counts[_OWED], depth = 0, 1, 0
-    if not _refined(s, p):
-        return False
+    s.owed[0], s.counts[_OWED] = 0, 1
+    return bool(_refined(s, p))
+
+
+@kernel
+def _solved(s: _Search, p: Partition, pins: np.ndarray, reward: int) -> bool:
+    depth = 0
     while s.counts[_OWED]:
         cell = s.owed[s.counts[_OWED] - 1]
         if depth and pins[depth - 1].owed == s.counts[_OWED]:

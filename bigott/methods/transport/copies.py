@@ -12,10 +12,18 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from bigott.engine.state import State, Step
-from bigott.kernels.isomorphism import Effort, isomorphism, search_bytes
+from bigott.kernels.isomorphism import Effort, isomorphism
 from bigott.kernels.partition import mixed
 from bigott.methods.transport import judging
-from bigott.methods.transport.colouring import Colours, Held, extent, given_colours, listed, refined
+from bigott.methods.transport.colouring import (
+    Colours,
+    Held,
+    given_colours,
+    listing,
+    own_colours,
+    refined,
+    stable_classes,
+)
 from bigott.methods.transport.setting import Setting
 from bigott.methods.transport.work import Work
 from bigott.objectives.footprint import Footprint, plan_bytes
@@ -39,8 +47,8 @@ _EARNED_SWEEPS = 2048
 """It earns these by the share of items that it settles, since each of many parts that look alike is tried with all."""
 _LEAST_VISITS = 2**25
 """Small graphs may take this many, since strongly regular ones need several pins before a wrong one shows."""
-_MOST_ENTRIES = 2**31 - 1
-"""The search numbers entries in int32."""
+_FORBIDDEN_BYTES = 16
+"""A forbidden pair's code, and its sorted copy."""
 
 
 def may_be_copy(setting: Setting) -> bool:
@@ -48,9 +56,8 @@ def may_be_copy(setting: Setting) -> bool:
     problem, options = setting.problem, setting.options
     usual = options.finish and options.informed and options.epsilon is None and not options.given
     whole = all(polytope.share is None for polytope in problem.polytopes.values())
-    held = all(strategy.form is not Form.STREAMED for strategy in setting.strategies)
     plain = len(problem.comparisons) == len(problem.terms) and not problem.linear
-    suited = usual and whole and held and plain
+    suited = usual and whole and _all_held(setting) and plain
     return suited and all(_alike(term) and _likes_copies(term) for term in problem.comparisons)
 
 
@@ -80,43 +87,63 @@ def try_copy(setting: Setting, state: State[Work]) -> Step[Work]:
     return Step(replace(state.work, copied=True, any_settled=True), record=record, contender=found, abandon=True)
 
 
+def copy_classes(setting: Setting) -> dict[str, np.ndarray] | None:
+    """Once a copy was found: by free plan, the classes of the source's items and of the target's, as two rows.
+
+    Every copy pairs items of one class. Not every such pair is in a copy: a regular graph has one class, whatever
+    its symmetries, and forbidden pairs are left out of account.
+    """
+    given = given_colours(setting.problem)
+    return None if given is None else stable_classes(_held(setting), given, setting.problem.free, _room(setting))
+
+
+def side_classes(setting: Setting, side: int, room: float) -> dict[str, np.ndarray] | None:
+    """By free plan, the classes of the source's (side 0) or the target's (side 1) items, whatever the other side is.
+
+    None if a tensor is streamed, or if it would take more bytes than `room`.
+    """
+    if not _all_held(setting):
+        return None
+    terms = [Held(term, [sides[side]] * 2) for term, sides in _held(setting)]
+    classes = stable_classes(terms, own_colours(setting.problem, side), setting.problem.free, room)
+    return classes and {name: own[0] for name, own in classes.items()}
+
+
 def _copy(setting: Setting) -> dict[str, np.ndarray] | None:
     """Each source item's partner, for each free plan."""
     if (given := given_colours(setting.problem)) is None:
         return None
-    summands = (own for own in setting.objective.summands if isinstance(own, TensorSummand))
-    terms = [Held(own.term, [_in_memory(side) for side in own.operands.sides]) for own in summands]
-    first = refined(terms, given)
-    if not all(np.array_equal(*np.sort(own)) for own in first.values()):
-        return None
-    partners = _searched(setting, terms, given, np.hstack([first[name] for name in setting.problem.free]))
+    terms = _held(setting)
+    partners = _searched(setting, terms, given)
     return partners if partners and _confirmed(terms, given, partners) else None
+
+
+def _all_held(setting: Setting) -> bool:
+    return all(strategy.form is not Form.STREAMED for strategy in setting.strategies)
+
+
+def _held(setting: Setting) -> list[Held]:
+    summands = (own for own in setting.objective.summands if isinstance(own, TensorSummand))
+    return [Held(own.term, [_in_memory(side) for side in own.operands.sides]) for own in summands]
 
 
 def _in_memory(operand: Operand) -> Tensor:
     return operand.tensor if operand.tensor.in_memory else DenseTensor(operand.array)
 
 
-def _searched(
-    setting: Setting, terms: Sequence[Held], given: Colours, colours: np.ndarray
-) -> dict[str, np.ndarray] | None:
-    """`colours` are those of all free plans' items after one round, which has said all that a linear term can."""
-    problem, count = setting.problem, colours.shape[1]
-    lengths = [problem.polytopes[name].shape[0] for name in problem.free]
-    firsts = dict(zip(problem.free, np.cumsum([0, *lengths]).tolist(), strict=False))
-    tied = len(np.unique(colours[0])) < count
-    terms = [held for held in terms if tied and not held.term.linear]
-    entries, width = extent(terms)
-    forbidden = _forbidden(problem, firsts, count)
-    if entries > _MOST_ENTRIES or search_bytes(count, entries, width) + 2 * forbidden.nbytes > _room(setting):
+def _searched(setting: Setting, terms: Sequence[Held], given: Colours) -> dict[str, np.ndarray] | None:
+    problem = setting.problem
+    barred = sum(own.forbidden.nnz for own in problem.polytopes.values() if own.forbidden is not None)
+    if (listed := listing(terms, given, problem.free, _room(setting) - _FORBIDDEN_BYTES * barred)) is None:
         return None
-    sweep = entries * width + 2 * count
+    count = len(listed.colours) // 2
+    sweep = listed.entries.members.size + 2 * count
     effort = Effort(max(_LEAST_VISITS, _SWEEPS * sweep), _EARNED_SWEEPS * sweep // count)
     seed = int(tie_generator(setting.options.seed).integers(2**62))
-    partners = isomorphism(listed(terms, given, firsts, count), colours.ravel(), forbidden, seed, effort)
+    partners = isomorphism(listed.entries, listed.colours, _forbidden(problem, listed.places, count), seed, effort)
     if partners is None:
         return None
-    return {name: partners[first:][:n] - first for (name, first), n in zip(firsts.items(), lengths, strict=True)}
+    return {name: partners[place] - place.start for name, place in listed.places.items()}
 
 
 def _room(setting: Setting) -> int:
@@ -130,12 +157,12 @@ def _room(setting: Setting) -> int:
     return room
 
 
-def _forbidden(problem: Problem, firsts: Mapping[str, int], count: int) -> np.ndarray:
+def _forbidden(problem: Problem, places: Mapping[str, slice], count: int) -> np.ndarray:
     codes = [np.empty(0, np.int64)]
-    for name, first in firsts.items():
+    for name, place in places.items():
         if (pairs := problem.polytopes[name].forbidden) is not None:
             rows, columns = pairs.nonzero()
-            codes.append((rows.astype(np.int64) + first) * count + columns + first)
+            codes.append((rows.astype(np.int64) + place.start) * count + columns + place.start)
     return np.sort(np.concatenate(codes))
 
 
