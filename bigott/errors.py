@@ -75,7 +75,7 @@ def failing_as(kind: type[BigottError], action: str, url: str) -> Iterator[None]
     """Turn what a library raises about a path or a URL into "Cannot <action> <url>: <why>"."""
     try:
         yield
-    except (BigottError, MemoryError):
+    except BigottError, MemoryError:
         raise
     except Exception as error:  # File systems, decompressors and parsers raise their own classes, which share no base.
         failure = kind(f"Cannot {action} {shown(url)}: {redacted(str(error), url) or type(error).__name__}")

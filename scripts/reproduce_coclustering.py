@@ -50,7 +50,7 @@ def compare(shape: tuple[int, int], noise: float, rng: np.random.Generator) -> I
         start = time.process_time()
         model.fit(matrix)
         seconds, found = time.process_time() - start, (model.row_labels_, model.column_labels_)
-        rows, columns = map(misplaced, truth, found)
+        rows, columns = map(misplaced, truth, found, strict=True)
         right = tuple(len(np.unique(labels)) for labels in found) == counts
         error = rows + columns - rows * columns
         yield {"noise": noise, "method": method, "error": error, "numbers right": right, "CPU s": seconds}

@@ -116,7 +116,7 @@ def barycenter(
     if centre.status == "max_iterations":
         message = "The barycenter was still improving. To go on, pass its tensor as `init`."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    plans = list(map(_published, centre.plans, posed()[2]))
+    plans = list(map(_published, centre.plans, posed()[2], strict=True))
     return Barycenter(centre.tensor[:, 0] if flat else centre.tensor, plans, centre.value, centre.status)
 
 
@@ -184,7 +184,7 @@ def _shares(shares: Any, count: int) -> list[float]:
         values = (
             np.ones(count) if shares is None else Items(np.ones(count)).arrange(shares, "shares", np.nan).astype(float)
         )
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.empty(0)
     if values.shape != (count,) or not (np.isfinite(values).all() and values.min() >= 0 and values.any()):
         raise ProblemError(f"shares={shares!r} must be {count} numbers, one an input: none negative, and not all 0.")

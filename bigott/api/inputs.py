@@ -47,7 +47,7 @@ def terms_of(
     cost_terms = [_with_tensors(Cost(matrix, name, weight=None), budget) for name, matrix in listed_costs]
     check([*terms, *(Term(x, y, f"{name}:") for name, (x, y) in tables.items()), *cost_terms])
     for name, pair in tables.items():
-        x, y = map(_in_order, pair, sides[name], SIDES)
+        x, y = map(_in_order, pair, sides[name], SIDES, strict=True)
         terms.append(Term(*lined_up(x, y, f"{name}:"), f"{name}:", weight=None))
     return terms + cost_terms
 

@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from bigott.engine.method import Method, Stage, Subsolve
 from bigott.engine.state import ENDED, State, Step
 from bigott.errors import plain_interrupts
 
-W = TypeVar("W")
-R = TypeVar("R")
-
 Callback = Callable[[State[Any]], None]
 
 
-def solve(run: Run[W, R], state: State[W], callbacks: Sequence[Callback] = ()) -> R:
+def solve[W, R](run: Run[W, R], state: State[W], callbacks: Sequence[Callback] = ()) -> R:
     """The only place that catches Ctrl-C. A method that needs another has a `Subsolve`, and never calls this."""
     try:
         with plain_interrupts():
@@ -30,7 +27,7 @@ def solve(run: Run[W, R], state: State[W], callbacks: Sequence[Callback] = ()) -
     return run.salvage(state)
 
 
-class Run(Generic[W, R]):
+class Run[W, R]:
     """Maps each state of a method to the next."""
 
     def __init__(self, method: Method[W, R]) -> None:

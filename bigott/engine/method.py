@@ -5,14 +5,11 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from bigott.engine.attempts import Offer
 from bigott.engine.state import Contender, State, Step
 from bigott.tensors.base import Tensor
-
-W = TypeVar("W")
-R = TypeVar("R")
 
 HURRY = 0.25
 """Nominal seconds that a method may spend on its result after Ctrl-C."""
@@ -61,7 +58,7 @@ class Schedule(NamedTuple):
         return [*self.before, *self.each_attempt, *self.after]
 
 
-class Method(ABC, Generic[W, R]):
+class Method[W, R](ABC):
     """Making one reads no entries: what takes time is left to stages, where Ctrl-C and checkpoints reach it."""
 
     first_work: W
@@ -97,7 +94,7 @@ class Method(ABC, Generic[W, R]):
         return ()
 
 
-class Job(Method[W, R]):
+class Job[W, R](Method[W, R]):
     """A method that users call."""
 
     name: str

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from dask.utils import format_bytes
@@ -29,7 +29,6 @@ from bigott.tensors.base import Tensor
 if TYPE_CHECKING:
     from bigott.engine.checkpoints import Checkpoint
 
-T = TypeVar("T")
 
 RUNNING = "memory", "client", "device", "checkpoint", "progress"
 """The options of every front door. They say where and how it runs, and never what it does."""
@@ -68,16 +67,16 @@ class Runtime:
             return int(given.randint(2**31 - 1))
         return int(np.random.default_rng(given).integers(2**63))
 
-    def plan(self, fit: Callable[[Resources], T], job: str, movable: Callable[[T], float]) -> T:
+    def plan[T](self, fit: Callable[[Resources], T], job: str, movable: Callable[[T], float]) -> T:
         """What `fit` makes of the budget, on the device that suits."""
         return self._devices.fitted(fit, self.resources, job, movable)
 
-    def solve(self, pose: Callable[[], Job[Any, T]]) -> T:
+    def solve[T](self, pose: Callable[[], Job[Any, T]]) -> T:
         """`pose` plans the job. If a GPU that was not asked for fails, it plans it again, for the CPU."""
         recovery = Recovery()
         try:
             return self._solved(pose(), recovery)
-        except (DataError, ProblemError, StoreError):
+        except DataError, ProblemError, StoreError:
             raise
         except Exception as error:
             if self._devices.asked == "gpu" and type(error).__module__.startswith("cupy"):
@@ -91,7 +90,7 @@ class Runtime:
         self.passes = self._new_passes()
         return self._solved(pose(), recovery)
 
-    def _solved(self, job: Job[Any, T], recovery: Recovery) -> T:
+    def _solved[T](self, job: Job[Any, T], recovery: Recovery) -> T:
         run = Run(job)
         with self.working_on(job.tensors), progress_bar(job.name, self.progress, unit=" steps") as bar:
             state = recovery.state_for(run) or self._first_state(job, run)
@@ -100,7 +99,7 @@ class Runtime:
             callbacks += [partial(self.checkpoint.keep, run)] if self.checkpoint else []
             return solve(run, state, callbacks)
 
-    def _first_state(self, job: Job[Any, T], run: Run[Any, T]) -> State[Any]:
+    def _first_state[T](self, job: Job[Any, T], run: Run[Any, T]) -> State[Any]:
         if self.checkpoint:
             return self.checkpoint.resume(job, run, self.resources.budget, self.seed)
         return run.first_state()

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bigott.solution import Record
-
-W = TypeVar("W")
 
 NOT_BEGUN, ENDED = "not begun", "ended"
 
@@ -22,7 +20,7 @@ class Contender(NamedTuple):
 
 
 @dataclass(frozen=True)
-class State(Generic[W]):
+class State[W]:
     work: W
     """The method's own."""
     stage: str = NOT_BEGUN
@@ -37,7 +35,7 @@ class State(Generic[W]):
 
 
 @dataclass(frozen=True)
-class Step(Generic[W]):
+class Step[W]:
     """What a stage made of a state."""
 
     work: W

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from bigott.engine.loop import Run
 from bigott.engine.method import Method, Schedule, Stage
@@ -11,14 +11,13 @@ from bigott.engine.state import State, Step
 from bigott.kernels.threads import over_rows
 from bigott.objectives.workload import SCATTER
 
-R = TypeVar("R")
 States = tuple[State[Any], ...]
 
 _SECONDS = 2.0
 """Threads wait for each other at the end of a step, so each takes about this many nominal seconds of its own steps."""
 
 
-class Together(Method[States, list[R]]):
+class Together[R](Method[States, list[R]]):
     """The methods have no subsolves. `step_time` is the nominal time of one step of them all."""
 
     def __init__(self, methods: Sequence[Method[Any, R]], step_time: float) -> None:
@@ -31,7 +30,7 @@ class Together(Method[States, list[R]]):
 
     def _step(self, state: State[States]) -> Step[States]:
         def advanced(some: slice) -> list[State[Any]]:
-            return list(map(self._advanced, self._runs[some], state.work[some]))
+            return list(map(self._advanced, self._runs[some], state.work[some], strict=True))
 
         work = self._step_time / SCATTER
         states = tuple(own for part in over_rows(advanced, len(self._runs), work) for own in part)

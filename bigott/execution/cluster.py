@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import dask
 
@@ -12,8 +12,6 @@ from bigott.execution.passes import Job, Passes, divided
 from bigott.execution.shares import Allowance, Chunked, Share
 from bigott.kernels.readiness import gpu_memory
 from bigott.kernels.threads import in_one_thread
-
-T = TypeVar("T")
 
 _WAIT_SECONDS = 30
 _CACHE_SHARE = 0.2
@@ -99,7 +97,7 @@ class ClusterPasses(Passes):
             self._remote[tensor] = shares
         return self._remote[tensor]
 
-    def run(self, jobs: Sequence[Job[T]]) -> list[list[T]]:
+    def run[T](self, jobs: Sequence[Job[T]]) -> list[list[T]]:
         from distributed import KilledWorker
 
         stored = [(self._remote_shares(tensor), function) for tensor, function in jobs if not tensor.in_memory]

@@ -27,7 +27,7 @@ def free_memory(cgroup: Path = _CGROUP) -> int:
         try:
             limit = int((cgroup / limit_file).read_text())
             statistics = dict(line.split() for line in (cgroup / statistics_file).read_text().splitlines())
-        except (OSError, ValueError):  # No such controller, or the limit reads "max".
+        except OSError, ValueError:  # No such controller, or the limit reads "max".
             continue
         free = min(free, limit - int(statistics.get(held, 0)))
     return free
@@ -39,7 +39,7 @@ def memory_budget(memory: int | str | None) -> int:
         return int(DEFAULT_SHARE * free_memory())
     try:
         budget = parse_bytes(memory)
-    except (ValueError, AttributeError):
+    except ValueError, AttributeError:
         budget = 0
     if budget <= 0:
         raise ProblemError(f"memory={memory!r} is not a size. Give a number of bytes, or text such as '2GB'.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import dask.threaded
 from dask.system import CPU_COUNT
@@ -12,10 +12,7 @@ from dask.system import CPU_COUNT
 from bigott.execution.shares import Allowance, Chunked, Share
 from bigott.kernels.threads import GRAIN, check_stop, pool, stopping_together
 
-T = TypeVar("T")
-
-
-Job = tuple[Chunked, Callable[[Share], T]]
+type Job[T] = tuple[Chunked, Callable[[Share], T]]
 
 
 def divided(tensor: Chunked, workers: int) -> list[range]:
@@ -55,7 +52,7 @@ class Passes:
             self._shares[tensor] = [Share(tensor, part, allowance) for part in parts]
         return self._shares[tensor]
 
-    def run(self, jobs: Sequence[Job[T]]) -> list[list[T]]:
+    def run[T](self, jobs: Sequence[Job[T]]) -> list[list[T]]:
         """For each job, what its function returns on each share of its tensor, in the order of the chunks."""
         check_stop()
         calls = [[partial(function, share) for share in self.shares(tensor)] for tensor, function in jobs]

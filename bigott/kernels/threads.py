@@ -10,13 +10,11 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from dask.system import CPU_COUNT
 from threadpoolctl import ThreadpoolController
-
-T = TypeVar("T")
 
 GRAIN = 400_000
 """The least work, in array entries read, that pays for waking a thread."""
@@ -60,7 +58,7 @@ def check_stop() -> None:
         raise CancelledError
 
 
-def _with(variable: ContextVar[Any], value: Any, function: Callable[..., T], *arguments: Any) -> T:
+def _with[T](variable: ContextVar[Any], value: Any, function: Callable[..., T], *arguments: Any) -> T:
     token = variable.set(value)
     try:
         return function(*arguments)
@@ -68,12 +66,12 @@ def _with(variable: ContextVar[Any], value: Any, function: Callable[..., T], *ar
         variable.reset(token)
 
 
-def in_one_thread(function: Callable[..., T], *arguments: Any) -> T:
+def in_one_thread[T](function: Callable[..., T], *arguments: Any) -> T:
     """Call a function that is itself one of several at work, so that it splits nothing further."""
     return _with(_splitting, True, function, *arguments)
 
 
-def aside(function: Callable[[], T], work: float) -> T:
+def aside[T](function: Callable[[], T], work: float) -> T:
     """Call a kernel that cannot be cut into pieces. A long one runs in another thread, so that Ctrl-C reaches this."""
     if work < GRAIN or threading.current_thread() is not threading.main_thread():
         return function()
@@ -81,7 +79,7 @@ def aside(function: Callable[[], T], work: float) -> T:
         return pool("rows").submit(call, function).result()
 
 
-def over_rows(function: Callable[[slice], T], rows: int, work: float) -> list[T]:
+def over_rows[T](function: Callable[[slice], T], rows: int, work: float) -> list[T]:
     """Call `function` on consecutive slices of range(rows), in as many threads as `work` is worth."""
     threads = int(max(1, min(CPU_COUNT, rows, work // GRAIN)))
     if _splitting.get() or (threads == 1 and work < _PIECE):

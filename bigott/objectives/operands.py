@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -26,8 +26,6 @@ from bigott.plans.sparse import SparsePlan
 from bigott.problem.posed import Comparison
 from bigott.tensors.base import Tensor
 from bigott.tensors.chunk import Chunk, concatenate
-
-T = TypeVar("T")
 
 
 class Operands:
@@ -102,7 +100,7 @@ class Operands:
         maps = [(function, replace(function, power=2)) for function in self.term.loss.maps]
         return self.contract(maps, self.item_weights, range(len(self.term.axes)))
 
-    def over_blocks(self, function: Callable[[Iterator[tuple[Chunk, Chunk]]], T]) -> list[T]:
+    def over_blocks[T](self, function: Callable[[Iterator[tuple[Chunk, Chunk]]], T]) -> list[T]:
         """What `function` makes of pairs of blocks in which every source entry meets every target entry."""
         source, target = (side.tensor for side in self.sides)
         return self.passes.run([(source, _BlockPairs(function, source, target, self.strategy.block))])[0]

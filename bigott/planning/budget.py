@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from dask.utils import format_bytes, parse_bytes
 
 from bigott.errors import BudgetError
 from bigott.planning.resources import Resources
-
-T = TypeVar("T")
 
 _UNLIMITED = 2**80
 _ACCURACY = 1.01
@@ -50,7 +48,7 @@ class ShortfallError(Exception):
     budget: int
 
 
-def within_budget(fit: Callable[[Resources], T], resources: Resources, job: str) -> T:
+def within_budget[T](fit: Callable[[Resources], T], resources: Resources, job: str) -> T:
     """What `fit` makes of the resources. If it falls short, the `BudgetError` has a figure that it was tried with."""
     try:
         return fit(resources)

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
-from typing import TypeVar
 
 from bigott.errors import BudgetError, DeviceError, DeviceWarning, GpuFaultError, ProblemError
 from bigott.planning.budget import ShortfallError, within_budget
 from bigott.planning.resources import Resources
-
-T = TypeVar("T")
 
 _WORTH_A_GPU = 0.25
 """Nominal core-seconds a step, below which starting CUDA costs more than it saves."""
@@ -24,7 +21,9 @@ class Devices:
             raise ProblemError(f"device={asked!r} must be 'auto', 'cpu' or 'gpu'.")
         self.asked, self.gpu_in_use = asked, False
 
-    def fitted(self, fit: Callable[[Resources], T], resources: Resources, job: str, movable: Callable[[T], float]) -> T:
+    def fitted[T](
+        self, fit: Callable[[Resources], T], resources: Resources, job: str, movable: Callable[[T], float]
+    ) -> T:
         """`within_budget`, with or without GPUs. `movable` gives the nominal seconds of a step that have a GPU form."""
         if self.asked != "auto":
             self.gpu_in_use = self.asked == "gpu"
@@ -38,13 +37,13 @@ class Devices:
         on_gpu = self._on_any_gpu(fit, resources) if movable(on_cpu) >= _WORTH_A_GPU else None
         return on_cpu if on_gpu is None else on_gpu
 
-    def _on_any_gpu(self, fit: Callable[[Resources], T], resources: Resources) -> T | None:
+    def _on_any_gpu[T](self, fit: Callable[[Resources], T], resources: Resources) -> T | None:
         try:
             fitted = fit(resources.with_gpus())
         except GpuFaultError as fault:
             self.give_up(fault)
             return None
-        except (DeviceError, ShortfallError):
+        except DeviceError, ShortfallError:
             return None
         self.gpu_in_use = True
         return fitted

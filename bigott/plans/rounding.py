@@ -77,7 +77,7 @@ def completed(polytope: Polytope, entries: Entries, marginals: Polytope | None =
     """
     entries, marginals = _without_dust(polytope, entries), marginals or polytope
     sums = (np.bincount(side, entries[2], length) for side, length in zip(entries, polytope.shape, strict=False))
-    p, q = map(remainder, marginals.free, sums)
+    p, q = map(remainder, marginals.free, sums, strict=True)
     rest = _without_dust(polytope, paired_around(p, q, polytope.forbidden, polytope.seed))
     rows, columns, mass = (np.concatenate(parts) for parts in zip(entries, rest, strict=True))
     if polytope.forbidden is None or not entries_at(polytope.forbidden, rows, columns).any():

@@ -152,7 +152,7 @@ class _Search:
         detours = np.zeros(self.n + len(self.q))
         detours[: self.n] = detours[self.n + self.m :] = -self.penalty
         before, self.basis = self.basis, maximise(gains, self.basis, self.q, self.orders, detours=detours)
-        return not all(map(np.array_equal, before, self.basis))
+        return not all(map(np.array_equal, before, self.basis, strict=True))
 
     def _gains(self, prices: np.ndarray | None = None) -> np.ndarray | csr_array:
         """Minus the costs of all pairs, or of a shortlist at the basis's prices or at those given for all nodes."""

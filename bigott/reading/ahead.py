@@ -4,12 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def ahead(items: Iterator[T]) -> Iterator[T]:
+def ahead[T](items: Iterator[T]) -> Iterator[T]:
     """The same items, each made in a second thread while the caller works on the one before. None is no item."""
     with ThreadPoolExecutor(1, thread_name_prefix="bigott-ingest") as pool:
         coming = pool.submit(next, items, None)

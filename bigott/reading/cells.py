@@ -76,7 +76,7 @@ class Cells:
     def cast(self, array: pa.Array, to: pa.DataType, fault: str) -> pa.Array:
         try:
             return array.cast(to, safe=False)
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        except pa.ArrowInvalid, pa.ArrowNotImplementedError:
             low, high = 0, len(array)
         # Arrow does not say which cell it failed on.
         while high - low > 1:
@@ -84,7 +84,7 @@ class Cells:
             try:
                 array[low:middle].cast(to, safe=False)
                 low = middle
-            except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            except pa.ArrowInvalid, pa.ArrowNotImplementedError:
                 high = middle
         raise self.error(low, fault)
 

@@ -35,7 +35,7 @@ def _bin_width(width: float | str) -> float:
     number = text.rstrip("abcdefghijklmnopqrstuvwxyz")
     try:
         size = float(number) * _SECONDS[text[len(number) :] or "s"]
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         size = 0
     if not 0 < size < math.inf:
         raise DataError(f"bin_width={width!r} is not a width. Give a positive number, or one in {', '.join(_SECONDS)}.")

@@ -95,7 +95,7 @@ def arrow_column(column: Any, name: str) -> pa.Array:
         raise DataError(f"{name} holds values of type {column.dtype}, which are neither ids nor real numbers.")
     try:
         array = pa.array(column, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         array = pa.array([None if pd.isna(cell) is True else str(cell) for cell in column], pa.large_string())
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 

@@ -64,7 +64,7 @@ class Folder:
         with (self / name)._access("read") as (system, path):
             try:
                 return Path(path).read_bytes() if self.local else system.cat_file(path)
-            except (FileNotFoundError, NotADirectoryError):
+            except FileNotFoundError, NotADirectoryError:
                 return None
 
     def write(self, name: str, data: bytes) -> None:

@@ -40,7 +40,7 @@ def _claimed_manifest(folder: Folder) -> Manifest | None:
     try:
         manifest = json.loads(folder.read(METADATA) or b"")["attributes"]["bigott"]
         version = int(manifest["version"])
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return None
     if version > FORMAT_VERSION:
         raise StoreError(

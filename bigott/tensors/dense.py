@@ -6,15 +6,12 @@ import hashlib
 from collections.abc import Callable, Sequence
 from functools import cached_property, reduce
 from operator import or_
-from typing import TypeVar
 
 import numpy as np
 
 from bigott.kernels.threads import over_rows
 from bigott.tensors.base import Tensor, ValueSummary
 from bigott.tensors.chunk import CHUNK_ENTRIES, Chunk, compact
-
-T = TypeVar("T")
 
 
 class DenseTensor(Tensor):
@@ -58,7 +55,7 @@ def _runs(array: np.ndarray) -> list[np.ndarray]:
     return [cells[start : start + CHUNK_ENTRIES] for start in range(0, len(cells), CHUNK_ENTRIES)]
 
 
-def over_runs(function: Callable[[np.ndarray], T], array: np.ndarray) -> list[T]:
+def over_runs[T](function: Callable[[np.ndarray], T], array: np.ndarray) -> list[T]:
     """What a function makes of each run of an array's cells, in threads."""
     runs = _runs(array)
     parts = over_rows(lambda some: list(map(function, runs[some])), len(runs), array.size)

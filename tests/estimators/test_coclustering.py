@@ -20,7 +20,7 @@ def blocks(shape, counts, noise, seed=0):
 
 
 def agreement(model, truth):
-    return min(map(adjusted_rand_score, truth, model.labels_))
+    return min(map(adjusted_rand_score, truth, model.labels_, strict=True))
 
 
 @pytest.mark.parametrize("method", METHODS)

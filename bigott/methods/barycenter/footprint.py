@@ -76,7 +76,7 @@ def lay_out(
         cache=cache,
         resident=workers_gpu.left // (2 * len(tensors)) if resources.workers_gpu else None,
         gpu=resources.gpu > 0,
-        step_time=sum(map(_pass_time, tensors, forms)),
+        step_time=sum(map(_pass_time, tensors, forms, strict=True)),
         between_steps=replace(resources, budget=idle, cards=(gpu.left // 2, workers_gpu.left // 2), given=False),
     )
 

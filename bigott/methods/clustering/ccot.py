@@ -45,7 +45,7 @@ class _Voting(CoClusteringJob[Work]):
     first_work, kinds = Work(), (Work,)
 
     def _cut(self, state: State[Work], scalings: Iterable[np.ndarray], gains: Any = None) -> Step[Work]:
-        partitions = (*state.work.partitions, list(map(cut_at_jumps, scalings, self.counts)))
+        partitions = (*state.work.partitions, list(map(cut_at_jumps, scalings, self.counts, strict=True)))
         return Step(Work(partitions, gains), done=len(partitions) == len(_SOFTNESS))
 
     def labels_so_far(self, state: State[Work]) -> list[np.ndarray] | None:
@@ -79,7 +79,7 @@ class Ccot(_Voting):
         sample = [own[at] for own, at in zip(items, chosen, strict=True)]
         _, epsilon, potentials = _entropic(_squared_distances(*sample), _SOFTNESS[state.steps])
         distances = (_squared_distances(items[axis], sample[1 - axis]) for axis in (0, 1))
-        return self._cut(state, map(partial(_potential, epsilon=epsilon), distances, potentials[::-1]))
+        return self._cut(state, map(partial(_potential, epsilon=epsilon), distances, potentials[::-1], strict=True))
 
 
 class CcotGw(_Voting):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +12,8 @@ from bigott.engine.state import State
 from bigott.methods.barycenter.members import Inputs
 from bigott.methods.clustering.labels import Clusters, plans_of
 
-W = TypeVar("W")
 
-
-class CoClusteringJob(Job[W, Clusters]):
+class CoClusteringJob[W](Job[W, Clusters]):
     def __init__(self, inputs: Inputs, counts: Sequence[int | None]) -> None:
         """`counts` has the number of clusters of each axis, or None where it is to be found."""
         self.inputs, self.tensors, self.counts = inputs, inputs.tensors, counts

@@ -97,7 +97,7 @@ class Transport(Job[Work, Solution]):
     def salvage(self, state: State[Work]) -> Solution:
         """Where there is no time to judge, a whole attempt counts for more than the one that was under way."""
         if state.work.plans or state.best:
-            if sum(map(scoring_time, self.problem.comparisons, self.setting.strategies)) <= HURRY:
+            if sum(map(scoring_time, self.problem.comparisons, self.setting.strategies, strict=False)) <= HURRY:
                 return self._solution(state, *self._best(state, hurried=True), "interrupted")
             plans = state.best.found if state.best else self.setting.each_free(rounded, state.work.plans)
             return self._solution(state, plans, _UNSCORED, "interrupted")

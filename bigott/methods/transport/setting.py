@@ -83,7 +83,7 @@ class Setting:
 
     @cached_property
     def polishes(self) -> bool:
-        return self.finishes and all(map(in_reach, self.problem.comparisons, self.strategies))
+        return self.finishes and all(map(in_reach, self.problem.comparisons, self.strategies, strict=False))
 
     @cached_property
     def snaps(self) -> bool:

@@ -106,7 +106,7 @@ class TripletAlignment(Job[Work, Solution]):
         belief = work.belief or _best(state).belief
         pairing = _pairing(belief)
         if verdict.held_out.found and not verdict.repeat_weight:
-            sides = list(map(Side, self._pair.studies, work.embeddings, work.clouds))
+            sides = list(map(Side, self._pair.studies, work.embeddings, work.clouds, strict=True))
             pairing = Pairing(*swapped(belief, pairing.partners, sides, self._pair.passes))
         return Step(Work(clouds=belief.given, pairing=pairing))
 

@@ -73,7 +73,7 @@ class Search:
         thin, pair = self._attempt(state).thin, self._pair
         if thin not in self._kept:
             studies = [study.holding(_FEWEST_HELD) for study in pair.studies] if thin else pair.studies
-            first, second = map(Side, studies, state.work.embeddings, state.work.clouds)
+            first, second = map(Side, studies, state.work.embeddings, state.work.clouds, strict=True)
             self._kept = {thin: (Judge((first, second), pair.passes), pair.repeats(studies))}
         return self._kept[thin]
 

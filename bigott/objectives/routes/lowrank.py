@@ -100,4 +100,4 @@ def _copies_bytes(load: Workload) -> int:
 
 def _sums_bytes(load: Workload, rank: int) -> int:
     widths = ([min(rank, length) for length in side.shape] for side in load.term.sides)
-    return (load.expanded or load).products * sum(map(contraction_bytes, load.term.sides, widths))
+    return (load.expanded or load).products * sum(map(contraction_bytes, load.term.sides, widths, strict=True))
