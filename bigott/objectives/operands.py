@@ -145,7 +145,7 @@ class Operands:
         return not any(sum(parts) % 2**64 for parts in self.passes.run(jobs))
 
 
-class _BlockPairs:
+class _BlockPairs[T]:
     def __init__(
         self, function: Callable[[Iterator[tuple[Chunk, Chunk]]], T], source: Tensor, target: Tensor, size: int
     ) -> None:

@@ -6,7 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -162,7 +162,8 @@ class CostSummand(Summand):
     @cached_property
     def levels(self) -> Levels:
         """Each item pays at least for its cheapest pair."""
-        least = [self._matrix.min(axis) if self._dense else self._matrix.min(axis).toarray() for axis in (1, 0)]
+        matrix: Any = self._matrix
+        least = [matrix.min(axis) if self._dense else matrix.min(axis).toarray() for axis in (1, 0)]
         sides = zip(self._polytope.sides, least, strict=True)
         floor = max(float(np.average(own, weights=side.weights)) for side, own in sides)
         size = self._span if self._dense else self._mean - floor

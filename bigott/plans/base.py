@@ -89,7 +89,7 @@ class Plan(ABC):
         left, right = np.empty((n, 0), np.float32), np.empty((m, 0), np.float32)
         if rank > 1:
             rows, columns = (sums.astype(np.float32)[:, None] for sums in self.marginals())
-            columns /= max(rows.sum(), 1e-30)
+            columns /= max(float(rows.sum()), 1e-30)
             kept = left if given is None else given
             right = rng.standard_normal((m, rank - 1 - kept.shape[1]), np.float32)
             for _ in range(2 if given is None else 1):

@@ -77,7 +77,7 @@ def parse_columns(columns: Columns | None) -> Request | None:
     if columns is None or isinstance(columns, str):
         return None if columns is None else _parse_text(columns)
     pairs = columns.items() if isinstance(columns, Mapping) else [(None, columns)]
-    return [(role, column) for role, some in pairs for column in ([some] if np.isscalar(some) else some)]  # type: ignore[misc, union-attr]
+    return [(role, column) for role, some in pairs for column in ([some] if np.isscalar(some) else some)]  # type: ignore[misc]
 
 
 def _describe(table: Table) -> str:

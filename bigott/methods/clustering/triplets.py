@@ -109,7 +109,7 @@ class TripletSearch(Job[Work, Clusters]):
     def _moved(self, state: State[Work], labels: np.ndarray) -> Step[Work]:
         """The bar comes down until every cluster is more than a sliver."""
         whole = np.bincount(labels, minlength=self._count).min() >= _SLIVER * self._length / self._count
-        return Step(replace(state.work, labels=labels), done=whole or state.steps + 1 == len(_BARS))
+        return Step(replace(state.work, labels=labels), done=bool(whole) or state.steps + 1 == len(_BARS))
 
     def _swaps(self, state: State[Work]) -> Climbs:
         sizes = self._polytope.target.weights.astype(int)
