@@ -1,0 +1,50 @@
+"""How much of a posterior is left once the other pairs are shaken, and whether that is beyond chance.
+
+A search picks pairs whose coincidences favour one another, so that even between unrelated data each looks sure given
+the rest. Real structure does not hang on just which of its close rivals every other item took.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bigott.matching.chances import Chances
+from bigott.matching.cycles import closeness
+from bigott.matching.odds import Odds
+
+_WIDTH = 16
+_FLOOR, _CROWDING, _LUCK = 0.35, 0.25, 1.0
+"""Unrelated items get a sureness of up to floor + crowding * closeness, give or take luck / sqrt(items)."""
+_CERTAIN = 0.8
+"""No coincidence is this sure when it is hot."""
+
+
+class Trial(NamedTuple):
+    """Three posteriors over the same lists."""
+
+    cold: Odds
+    """Given the likeliest matchings."""
+    hot: Odds
+    """The same, at the temperature that would be right if all its evidence were coincidence."""
+    shaken: Odds
+    """Given matchings that were drawn from the hot odds."""
+
+    @property
+    def chances(self) -> Chances:
+        """The mixture of cold and hot that gives the likeliest matching as much chance as the shaken odds do."""
+        best = self.cold.pairs.places(self.cold.best)
+        cold, hot, shaken = (odds.chances[best].sum() for odds in self)
+        share = np.clip((shaken - hot) / (cold - hot), 0, 1) if cold > hot else 1.0
+        mixed = Chances.ranked(self.cold.pairs.columns, share * self.cold.chances + (1 - share) * self.hot.chances)
+        return Chances(mixed.columns[:, :_WIDTH], mixed.chances[:, :_WIDTH])
+
+    def found(self, rng: np.random.Generator) -> bool:
+        """Whether the items are surer of their partners than the nearest of unrelated ones would make them."""
+        if self.hot.sureness > _CERTAIN:
+            return True
+        odds = self.shaken
+        floor = _FLOOR + _CROWDING * closeness(odds.pairs, odds.partners, odds.weights, rng)
+        return odds.sureness > floor + _LUCK / math.sqrt(max(odds.pairs.most_pairs, 1))
