@@ -20,6 +20,7 @@ from bigott.api.inputs import terms_of
 from bigott.engine.runtime import RUNNING, Runtime
 from bigott.errors import ConvergenceWarning, EstimateWarning, ProblemError
 from bigott.losses.fitted import Function
+from bigott.methods.transport.identification import plan_alignment
 from bigott.methods.transport.method import Transport
 from bigott.methods.transport.posing import fixed_objective, movable_time, plan_transport
 from bigott.methods.transport.setting import Options, Setting
@@ -117,7 +118,7 @@ def explain(*arguments: Any, **keywords: Any) -> Explanation:
     given.apply_defaults()
     runtime, pose = _posed(SimpleNamespace(**given.arguments))
     transport = pose()
-    return Explanation.of(transport, transport.setting, runtime)
+    return Explanation.of(transport, transport.setting, runtime, transport.reserved)
 
 
 explain.__signature__ = inspect.signature(align).replace(return_annotation="Explanation")  # type: ignore[attr-defined]
@@ -161,15 +162,19 @@ def _posed(call: SimpleNamespace) -> tuple[Runtime, Callable[[], Transport]]:
     data = call.source, call.target, call.features, call.costs
     runtime = Runtime(data, call.seed, **{name: getattr(call, name) for name in RUNNING})
     options, overrides = _options(call, runtime.seed), Overrides(call.gradient, call.plans, call.rank, call.samples)
-    plan = partial(plan_transport, options=options, overrides=overrides)
+    plan = partial(plan_alignment, options=options, overrides=overrides)
     check = partial(check_items, resources=runtime.resources, plan=plan, fixed=call.fixed, unbalanced=call.unbalanced)
     terms = terms_of(*data[:2], call.axes, call.loss, *data[2:], runtime.resources.budget, check)
     problem = make_problem(terms, seed=runtime.seed, **{name: getattr(call, name) for name in _CONSTRAINTS})
 
     def pose() -> Transport:
-        strategies = runtime.plan(partial(plan, problem), job_of(problem), partial(movable_time, problem))
+        planned = runtime.plan(
+            partial(plan, problem), job_of(problem), lambda own: movable_time(problem, own.strategies)
+        )
         started = replace(options, given=_given_plans(problem, call.init))
-        return Transport(Setting(problem, strategies, runtime.passes, started), overrides)
+        return Transport(
+            Setting(problem, planned.strategies, runtime.passes, started), overrides, planned.identification
+        )
 
     return runtime, pose
 

@@ -21,8 +21,13 @@ def strict_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return _compiled(function, False)
 
 
-def _compiled(function: Callable[..., Any], flags: set[str] | bool) -> Callable[..., Any]:
-    options: dict[str, Any] = {"nogil": True, "fastmath": flags, "error_model": "numpy"}
+def bare_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that allocates nothing, and so need not count references to the many arrays that its pieces share."""
+    return _compiled(function, _FLAGS, _nrt=False)
+
+
+def _compiled(function: Callable[..., Any], flags: set[str] | bool, **options: Any) -> Callable[..., Any]:
+    options |= {"nogil": True, "fastmath": flags, "error_model": "numpy"}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Neither the package's folder nor the user's cache folder can be written.

@@ -20,3 +20,24 @@ class Chances(NamedTuple):
     def ranked(cls, columns: np.ndarray, chances: np.ndarray) -> Chances:
         order = np.argsort(np.where(columns >= 0, -chances, 1), axis=1, kind="stable")
         return cls(np.take_along_axis(columns, order, 1), np.take_along_axis(chances, order, 1))
+
+    @classmethod
+    def of(cls, partners: np.ndarray) -> Chances:
+        """Certainty of each partner."""
+        return cls(partners.astype(np.int32)[:, None], (partners >= 0).astype(np.float32)[:, None])
+
+    @property
+    def likely(self) -> np.ndarray:
+        """Each source's partner if that is likelier than not, and else -1."""
+        return np.where(self.chances[:, 0] > 0.5, self.columns[:, 0], -1)
+
+    def with_known(self, known: np.ndarray) -> Chances:
+        """`known` has a partner or -1 for each source."""
+        columns, chances, rows = self.columns.copy(), self.chances.copy(), np.flatnonzero(known >= 0)
+        columns[rows], chances[rows] = -1, 0
+        columns[rows, 0], chances[rows, 0] = known[rows], 1
+        return Chances(columns, chances)
+
+    def at(self, partners: np.ndarray) -> np.ndarray:
+        """The chance of one target for each source."""
+        return (self.chances * (self.columns == partners[:, None]) * (self.columns >= 0)).sum(1, dtype=float)

@@ -150,13 +150,18 @@ class Polytope:
             free[cells_of(self.known, free)] += like(self.known.data.astype(free.dtype), free)
         return DensePlan(free, self.source, self.target)
 
-    def published(self, plan: Plan) -> Plan:
-        """The plan as users get it: with a mass of 1, and with what its matching has to respect."""
-        partners = None
+    @cached_property
+    def known_partners(self) -> np.ndarray:
+        """For each source, the target of its heaviest known pair, or -1."""
+        partners = np.full(len(self.source), -1)
         if self.known is not None:
             heaviest = SparsePlan(self.known, self.source, self.target, seed=self.seed).ranked(1)
-            partners = np.full(len(self.source), -1)
             partners[row_numbers(heaviest)] = heaviest.indices
+        return partners
+
+    def published(self, plan: Plan) -> Plan:
+        """The plan as users get it: with a mass of 1, and with what its matching has to respect."""
+        partners = None if self.known is None else self.known_partners
         return replace(plan.scaled(1 / self.mass), known=partners, seed=self.seed % 2**63)
 
     def free_part(self, matrix: csr_array) -> csr_array:

@@ -47,6 +47,8 @@ _EARNED_SWEEPS = 2048
 """It earns these by the share of items that it settles, since each of many parts that look alike is tried with all."""
 _LEAST_VISITS = 2**25
 """Small graphs may take this many, since strongly regular ones need several pins before a wrong one shows."""
+_LARGE_CLASS, _SEARCHES_AGAIN = 8, 2
+"""If so many items could trade places, two more searches would agree with the first one time in 64."""
 _FORBIDDEN_BYTES = 16
 """A forbidden pair's code, and its sorted copy."""
 
@@ -87,14 +89,23 @@ def try_copy(setting: Setting, state: State[Work]) -> Step[Work]:
     return Step(replace(state.work, copied=True, any_settled=True), record=record, contender=found, abandon=True)
 
 
-def copy_classes(setting: Setting) -> dict[str, np.ndarray] | None:
-    """Once a copy was found: by free plan, the classes of the source's items and of the target's, as two rows.
+def copy_classes(setting: Setting, partners: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """By free plan, the classes of the source's items and of the target's within which copies differ, as two rows.
 
-    Every copy pairs items of one class. Not every such pair is in a copy: a regular graph has one class, whatever
-    its symmetries, and forbidden pairs are left out of account.
+    Every copy pairs items of one colour. But a regular graph has one colour whatever its symmetries, so a large class
+    is split into its pairs if other searches pair it in the same way.
     """
     given = given_colours(setting.problem)
-    return None if given is None else stable_classes(_held(setting), given, setting.problem.free, _room(setting))
+    classes = (given and stable_classes(_held(setting), given, setting.problem.free, _room(setting))) or {}
+    rigid = {name: np.bincount(own[0]) >= _LARGE_CLASS for name, own in classes.items()}
+    for turn in range(1, 1 + _SEARCHES_AGAIN):
+        other = _copy(setting, turn) if any(own.any() for own in rigid.values()) else None
+        for name, own in rigid.items():
+            own[classes[name][0, slice(None) if other is None else other[name] != partners[name]]] = False
+    for name, own in classes.items():
+        rows = np.flatnonzero(rigid[name][own[0]])
+        own[0, rows] = own[1, partners[name][rows]] = own.max() + 1 + np.arange(len(rows))
+    return classes
 
 
 def side_classes(setting: Setting, side: int, room: float) -> dict[str, np.ndarray] | None:
@@ -109,12 +120,12 @@ def side_classes(setting: Setting, side: int, room: float) -> dict[str, np.ndarr
     return classes and {name: own[0] for name, own in classes.items()}
 
 
-def _copy(setting: Setting) -> dict[str, np.ndarray] | None:
+def _copy(setting: Setting, turn: int = 0) -> dict[str, np.ndarray] | None:
     """Each source item's partner, for each free plan."""
     if (given := given_colours(setting.problem)) is None:
         return None
     terms = _held(setting)
-    partners = _searched(setting, terms, given)
+    partners = _searched(setting, terms, given, turn)
     return partners if partners and _confirmed(terms, given, partners) else None
 
 
@@ -131,7 +142,7 @@ def _in_memory(operand: Operand) -> Tensor:
     return operand.tensor if operand.tensor.in_memory else DenseTensor(operand.array)
 
 
-def _searched(setting: Setting, terms: Sequence[Held], given: Colours) -> dict[str, np.ndarray] | None:
+def _searched(setting: Setting, terms: Sequence[Held], given: Colours, turn: int) -> dict[str, np.ndarray] | None:
     problem = setting.problem
     barred = sum(own.forbidden.nnz for own in problem.polytopes.values() if own.forbidden is not None)
     if (listed := listing(terms, given, problem.free, _room(setting) - _FORBIDDEN_BYTES * barred)) is None:
@@ -139,7 +150,7 @@ def _searched(setting: Setting, terms: Sequence[Held], given: Colours) -> dict[s
     count = len(listed.colours) // 2
     sweep = listed.entries.members.size + 2 * count
     effort = Effort(max(_LEAST_VISITS, _SWEEPS * sweep), _EARNED_SWEEPS * sweep // count)
-    seed = int(tie_generator(setting.options.seed).integers(2**62))
+    seed = int(tie_generator(setting.options.seed).integers(2**62, size=turn + 1)[turn])
     partners = isomorphism(listed.entries, listed.colours, _forbidden(problem, listed.places, count), seed, effort)
     if partners is None:
         return None

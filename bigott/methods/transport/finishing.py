@@ -23,6 +23,7 @@ class Finishing:
     def finish(self, state: State[Work]) -> Step[Work]:
         setting, manner = self._setting, state.work.manner
         guide, at_vertex = setting.guide(manner), state.steps > 0 or (setting.snaps and manner.explore)
+        at_vertex |= state.work.posterior is not None and not manner.explore
         finisher = self._finishers.setdefault(("finish", guide), QuickFinisher(guide))
         untamed = guide is setting.objective.centred
         step, value = self._step(state, finisher, fresh=not at_vertex, comparable=untamed)

@@ -9,18 +9,22 @@ from functools import cached_property, partial
 from typing import Any
 
 from bigott.engine.attempts import Offer
-from bigott.engine.method import HURRY, Job, Schedule, Stage
+from bigott.engine.method import HURRY, Job, Schedule, Stage, Subsolve
 from bigott.engine.state import ENDED, Contender, State, Step
 from bigott.errors import ProblemError
 from bigott.kernels.simplex import Basis
-from bigott.methods.transport import judging
+from bigott.matching.chances import Chances
+from bigott.matching.growth import Belief
+from bigott.methods.transport import judging, matches
 from bigott.methods.transport.attempts import Course, course_of
 from bigott.methods.transport.copies import COPY, may_be_copy, try_copy
 from bigott.methods.transport.exploring import explore, start
 from bigott.methods.transport.finishing import Finishing
+from bigott.methods.transport.identification import Identification
+from bigott.methods.transport.identifying import Identifying
 from bigott.methods.transport.identity import options_identity, problem_identity
 from bigott.methods.transport.setting import Setting
-from bigott.methods.transport.work import Candidates, Logits, Manner, Work
+from bigott.methods.transport.work import Candidates, Logits, Manner, Posterior, Work
 from bigott.objectives.objective import Score
 from bigott.objectives.workload import scoring_time
 from bigott.planning.overrides import Overrides
@@ -31,16 +35,21 @@ from bigott.plans.rounding import any_plan, rounded
 from bigott.solution import Solution
 
 JUDGE_GIVEN = "judge given"
+_PAST_THE_STEPS = "judge", "believe", "weigh", "match", ENDED
 _UNSCORED = Score(math.nan, math.nan, math.nan)
 
 
 class Transport(Job[Work, Solution]):
     name = "align"
-    kinds = Work, Manner, Logits, Candidates, Basis, Score
+    kinds = Work, Manner, Logits, Candidates, Basis, Score, Belief, Chances, Posterior
 
-    def __init__(self, setting: Setting, overrides: Overrides | None = None) -> None:
+    def __init__(
+        self, setting: Setting, overrides: Overrides | None = None, identification: Identification | None = None
+    ) -> None:
         self.setting, self.problem, self._overrides = setting, setting.problem, overrides or Overrides()
         self.tensors = [side for term in self.problem.comparisons for side in term.sides]
+        self._identifying = identification and Identifying(setting, identification, Transport)
+        self.reserved = identification.memory if identification else 0
         self.first_work = Work(given=dict(setting.options.given))
 
     def schedule(self) -> Schedule:
@@ -55,10 +64,12 @@ class Transport(Job[Work, Solution]):
         if setting.polishes and self.problem.unbalanced:
             stages.append(Stage("loosen", finishing.loosen))
         stages.append(Stage("judge", partial(judging.judge, setting)))
-        before = [Stage(JUDGE_GIVEN, partial(judging.judge_given, setting), self._all_given)]
+        before: list[Stage | Subsolve] = [Stage(JUDGE_GIVEN, partial(judging.judge_given, setting), self._all_given)]
         if not self._overrides.route and may_be_copy(setting):
             before.append(Stage(COPY, partial(try_copy, setting), lambda state: not state.work.given))
-        return Schedule(before, stages)
+        if self._identifying is None:
+            return Schedule(before, stages)
+        return Schedule([*before, *self._identifying.before()], stages, self._identifying.after())
 
     def _all_given(self, state: State[Work]) -> bool:
         return bool(state.work.given) and all(name in state.work.given for name in self.problem.free)
@@ -68,14 +79,26 @@ class Transport(Job[Work, Solution]):
         return course_of(self.setting)
 
     def _start(self, state: State[Work]) -> Step[Work]:
+        if state.work.posterior and not state.attempt:
+            return Step(self._grown(state.work, state.work.posterior))
         attempt = self._course.attempts[state.attempt]
         untamed = state.attempt > 0 and not attempt.manner.tame
         if untamed and state.best and judging.lost_nothing_to_taming(self.setting, state.best):
             return Step(state.work, abandon=True)
         return start(self.setting, state, attempt)
 
+    def _grown(self, work: Work, posterior: Posterior) -> Work:
+        """The finish starts from the likeliest matchings."""
+        plans = dict(self.problem.fixed)
+        for name in self.problem.free:
+            polytope, chances = self.problem.polytopes[name].tightened, posterior.chances.get(name)
+            plans[name] = any_plan(polytope) if chances is None else matches.likeliest_plan(polytope, chances)
+        return replace(work.cleared(), manner=Manner(explore=False, tight=self.problem.unbalanced), plans=plans)
+
     def offer(self, state: State[Work]) -> Offer:
-        return Offer() if state.work.copied else self._course.offer
+        if state.work.copied:
+            return Offer()
+        return Offer(restarts=self.setting.options.restarts) if state.work.posterior else self._course.offer
 
     def beats(self, new: Contender, best: Contender, state: State[Work]) -> bool:
         return judging.beats(self.setting, new, best, state)
@@ -85,7 +108,7 @@ class Transport(Job[Work, Solution]):
 
     def halted(self, state: State[Work]) -> bool:
         limit = self.setting.options.max_iterations
-        return limit is not None and len(state.history) >= limit and state.stage not in ("judge", ENDED)
+        return limit is not None and len(state.history) >= limit and state.stage not in _PAST_THE_STEPS
 
     def result(self, state: State[Work]) -> Solution:
         if not state.work.any_settled:
@@ -101,7 +124,11 @@ class Transport(Job[Work, Solution]):
                 return self._solution(state, *self._best(state, hurried=True), "interrupted")
             plans = state.best.found if state.best else self.setting.each_free(rounded, state.work.plans)
             return self._solution(state, plans, _UNSCORED, "interrupted")
-        plans = {name: _unsolved(self.problem.polytopes[name], state.work.given) for name in self.problem.free}
+        believed = self._identifying.so_far(state) if self._identifying else {}
+        given = {
+            name: matches.plan_of(self.problem.polytopes[name].tightened, own.likely) for name, own in believed.items()
+        }
+        plans = {name: _unsolved(self.problem.polytopes[name], state.work.given | given) for name in self.problem.free}
         published = _published(self.problem.polytopes, {**self.problem.fixed, **plans})
         weights = tuple(math.nan if term.weight is None else term.weight for term in self.problem.terms)
         return Solution(published, math.nan, math.nan, "interrupted", (), weights)
@@ -119,7 +146,11 @@ class Transport(Job[Work, Solution]):
 
     def _solution(self, state: State[Work], plans: Mapping[str, Plan], score: Score, status: str) -> Solution:
         published, weights = _published(self.problem.polytopes, plans), tuple(self.setting.objective.weights)
-        return Solution(published, score.value, score.standard_error, status, state.history, weights)
+        solution = Solution(published, score.value, score.standard_error, status, state.history, weights)
+        if not (posterior := state.work.posterior) or not posterior.partners:
+            return solution
+        identified = {name: matches.published(plan, posterior, name) for name, plan in published.items()}
+        return replace(solution, plans=identified, found=posterior.found)
 
     def constants(self) -> Sequence[Any]:
         shared = [part for polytope in self.problem.polytopes.values() for part in polytope.shared_parts]

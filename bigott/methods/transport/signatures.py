@@ -52,7 +52,7 @@ def describe(objective: Objective) -> dict[str, Signatures]:
     for weight, summand in zip(objective.weights, objective.summands, strict=True):
         if isinstance(summand, TensorSummand) and summand.degrees:
             featured = summand.term.axes[1:] == FEATURES
-            described = _by_features(summand.operands) if featured else _by_structure(summand.operands)
+            described = by_features(summand.operands) if featured else _by_structure(summand.operands)
             for name, signatures in described.items():
                 parts[name].append((weight * summand.unit * summand.structural, signatures))
     shapes = {name: objective.problem.polytopes[name].shape for name in parts}
@@ -69,7 +69,7 @@ def _joined(parts: list[tuple[float, Signatures]]) -> Signatures:
     return Signatures(source, target, (x, y))
 
 
-def _by_features(operands: Operands) -> dict[str, Signatures]:
+def by_features(operands: Operands) -> dict[str, Signatures]:
     """The features' leading principal components, which mean the same on both sides."""
     term = operands.term
     count, scale = term.source.shape[1], max(abs(side.possible_values()).max() for side in term.sides)

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bigott.kernels.simplex import Basis
+from bigott.matching.chances import Chances
+from bigott.matching.growth import Belief
 from bigott.plans.base import Plan
 
 
@@ -61,6 +63,20 @@ class Manner(NamedTuple):
     """Whether a price that follows the fit does so while exploring. If not, it falls to its least."""
 
 
+class Posterior(NamedTuple):
+    """Which item is which, by plan."""
+
+    chances: dict[str, Chances]
+    credence: float
+    """The chance that the sides correspond at all."""
+    partners: dict[str, np.ndarray] | None = None
+    """The likeliest matchings, once the plans are final."""
+
+    @property
+    def found(self) -> bool:
+        return self.credence > 0.5
+
+
 @dataclass(frozen=True)
 class Work:
     given: dict[str, Plan] = field(default_factory=dict)
@@ -77,7 +93,9 @@ class Work:
     """Whether that held for any attempt that was judged."""
     copied: bool = False
     """Whether the target turned out to be an exact copy of the source, so that no attempt is needed."""
+    belief: Belief | None = None
+    posterior: Posterior | None = None
 
     def cleared(self) -> Work:
         """What one attempt leaves to the next."""
-        return Work(given=self.given, any_settled=self.any_settled)
+        return Work(given=self.given, any_settled=self.any_settled, posterior=self.posterior)

@@ -1,0 +1,86 @@
+"""How much each clue counts: as it usually does, or as it does on pairs whose answer is known."""
+
+import math
+
+import numpy as np
+from scipy.special import expit, logsumexp
+
+from bigott.kernels import sweep as clue
+from bigott.matching.network import Network
+
+F = np.float32
+
+HIGHEST = 3.0
+"""The most that the constant can be. Odds that are higher throughout change little, and slow the propagation."""
+_USUAL = {
+    clue.HITS: 0.7,
+    clue.SOURCE_MISSES: 0.1,
+    clue.TARGET_MISSES: 0.1,
+    clue.PLACE: 0.7,
+    clue.DEGREE_GAP: -0.3,
+    clue.PROFILE_GAP: -1.0,
+    clue.FEATURE_GAP: -1.0,
+    clue.COST: -1.0,
+}
+_STRONGEST = {clue.PROFILE_GAP: 1.0, clue.FEATURE_GAP: 3.0}
+"""The most nats that a unit of these distances stands for. Profiles repeat much of what links say."""
+_LEAST_PAIRS, _MOST_PAIRS = 20, 2000
+_TRUST = 0.25
+"""The share of their weight that distances get, since they are not normal, and helped to choose the pairs."""
+_RIDGE = 20.0
+"""The precision with which the usual weights are believed."""
+_NEWTON_STEPS, _STEP_SIZES = 3, (1.0, 0.3, 0.1, 0.03)
+_HOPE = 1.0
+"""Nats on top of the constant that held-out pairs show, which lack the help that they could give each other."""
+
+
+def usual_weights(network: Network, partners: np.ndarray) -> np.ndarray:
+    """A distance counts by how well it tells the given pairs from pairs at random."""
+    weights = np.array([_USUAL.get(number, 0.0) for number in range(clue.CLUES)], F)
+    rows = np.flatnonzero(partners >= 0)
+    if len(rows) < _LEAST_PAIRS:
+        return weights
+    rows, (source, target) = np.random.default_rng(0).permutation(rows)[:_MOST_PAIRS], network.sides
+    points = (source.profiles, target.profiles), (source.features, target.features)
+    for (number, strongest), (x, y) in zip(_STRONGEST.items(), points, strict=True):
+        near, far = (np.linalg.norm(x[rows] - y[np.roll(partners[rows], turn)], axis=1) for turn in (0, 1))
+        slope = 2 * (far.mean() - near.mean()) / (near.var() + far.var() + 1e-9)
+        weights[number] = -np.clip(_TRUST * slope, 0, strongest)
+    return weights
+
+
+def fitted_weights(clues: np.ndarray, offsets: np.ndarray, right: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """From sources whose partner is known, with a row each: `right` marks it, and `offsets` add to the log odds.
+
+    The clues are weighed by how they rank it where it is listed. The constant then follows from how often it is.
+    """
+    listed = right.any(1)
+    weights = _conditional_logit(clues[listed].astype(float), offsets[listed], right[listed], usual.astype(float))
+    weights[clue.CONSTANT] = 0
+    totals, constants = logsumexp(clues @ weights + offsets, axis=1), np.linspace(-50, HIGHEST, 107)
+    expected = expit(totals[:, None] + constants).sum(0)
+    weights[clue.CONSTANT] = min(np.interp(listed.sum() + 0.5, expected, constants) + _HOPE, HIGHEST)
+    return weights.astype(F)
+
+
+def _conditional_logit(clues: np.ndarray, offsets: np.ndarray, right: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    def loss_and_shares(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = clues @ weights + offsets
+        logits -= logits.max(1, keepdims=True, initial=-math.inf)
+        odds = np.exp(logits)
+        totals = odds.sum(1, keepdims=True)
+        return np.log(totals).sum() - logits[right].sum() + _RIDGE * np.sum((weights - usual) ** 2) / 2, odds / totals
+
+    weights, flat = usual, clues.reshape(-1, clue.CLUES)
+    loss, shares = loss_and_shares(weights)
+    for _ in range(_NEWTON_STEPS):
+        means = np.einsum("rc,rcf->rf", shares, clues)
+        gradient = means.sum(0) - clues[right].sum(0) + _RIDGE * (weights - usual)
+        curvature = (flat.T * shares.ravel()) @ flat - means.T @ means + _RIDGE * np.eye(clue.CLUES)
+        move = np.linalg.solve(curvature, gradient)
+        for size in _STEP_SIZES:
+            tried, tried_shares = loss_and_shares(weights - size * move)
+            if tried < loss:
+                weights, loss, shares = weights - size * move, tried, tried_shares
+                break
+    return weights

@@ -1,0 +1,67 @@
+"""The best-connected nodes of two graphs, as a problem small enough for dense plans."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bigott.execution.passes import Passes
+from bigott.matching.network import Network
+from bigott.methods.transport.identification import CORE
+from bigott.methods.transport.posing import plan_transport
+from bigott.methods.transport.setting import Options, Setting
+from bigott.planning.budget import ShortfallError
+from bigott.planning.resources import Resources
+from bigott.plans.base import Plan
+from bigott.problem.checks import make_problem
+from bigott.problem.terms import Term
+from bigott.tensors.convert import as_tensor
+
+_LEAST_DEGREE = 2.0
+"""Hubs with fewer links among themselves fall apart into trees, which fit anywhere."""
+_APART = 10.0
+"""The distance between the features of nodes that belong to different plans."""
+
+
+@dataclass(frozen=True, eq=False)
+class Core:
+    network: Network
+    resources: Resources
+    passes: Passes
+
+    @cached_property
+    def _hubs(self) -> list[np.ndarray]:
+        rng, hubs = np.random.default_rng(self.network.seed), []
+        for side in self.network.sides:
+            nodes = rng.permutation(np.flatnonzero(side.groups >= 0))
+            hubs.append(np.sort(nodes[np.argsort(-side.links.degrees[nodes], kind="stable")[:CORE]]))
+        return hubs
+
+    @cached_property
+    def setting(self) -> Setting | None:
+        """None if it could show nothing, or does not fit."""
+        graphs, described = zip(*map(self._side, (0, 1)), strict=True)
+        if any(graph.nnz < _LEAST_DEGREE * graph.shape[0] for graph in graphs):
+            return None
+        terms = [Term(*map(as_tensor, graphs), "aa"), Term(*map(as_tensor, described), "a:", weight=None)]
+        problem = make_problem(terms, seed=self.network.seed)
+        try:
+            strategies = plan_transport(problem, self.resources)
+        except ShortfallError:
+            return None
+        return Setting(problem, strategies, self.passes, Options(self.network.seed, restarts=0))
+
+    def _side(self, number: int) -> tuple[csr_array, np.ndarray]:
+        side, hubs = self.network.sides[number], self._hubs[number]
+        links, shape = side.links, (len(side.groups),) * 2
+        graph = csr_array((np.ones(len(links.ends), bool), links.ends, links.starts), shape=shape)[hubs][:, hubs]
+        graph.sum_duplicates()
+        return graph, np.column_stack([side.profiles[hubs], side.features[hubs], _APART * side.groups[hubs]])
+
+    def suggested(self, plan: Plan) -> np.ndarray:
+        """For each source node, its partner under the core's plan, or -1."""
+        (sources, targets), (ours, theirs) = self._hubs, self.network.groups
+        heaviest, partners = plan.heaviest(1), np.full(len(ours), -1)
+        partners[sources[np.diff(heaviest.indptr) > 0]] = targets[heaviest.indices]
+        return np.where(ours == theirs[partners], partners, -1)

@@ -1,0 +1,104 @@
+"""Whether a solve says which item is which, by what evidence, and in how much memory. No entry is read for it."""
+
+import math
+from typing import NamedTuple
+
+from bigott.methods.transport.posing import plan_transport
+from bigott.methods.transport.setting import Options
+from bigott.objectives.footprint import DENSE_PLAN_BYTES
+from bigott.objectives.strategy import Strategy
+from bigott.planning.budget import Budget, ShortfallError
+from bigott.planning.overrides import Overrides
+from bigott.planning.resources import Resources
+from bigott.problem.posed import FEATURES, Classes, Comparison, Problem
+
+CORE = 1000
+"""How many of the best-connected nodes are aligned densely first."""
+
+_MOST_NODE_AXES = 4
+"""Each two of them take a bit of a link's 16."""
+_SOURCE_BYTES, _TARGET_BYTES = 1800, 700
+"""For each node: candidates with their working copies, and a profile with its own."""
+_LINK_BYTES = 64
+_ENTRY_BYTES = 24
+"""For each two nodes of an entry on the larger side, while its links are sorted; and on either side, once they are."""
+
+
+class Identification(NamedTuple):
+    nodes: tuple[str, ...]
+    """The plans whose items are the nodes of a graph. With none, pairs are weighed by the objective's own costs."""
+    grows: bool = False
+    """Whether beliefs grow from a core before there is any plan."""
+    memory: int = 0
+    """Bytes beyond those of the plans and the strategies."""
+    core: Resources | None = None
+    """What the core's solve may use, since nothing else has yet been made."""
+
+
+class Planned(NamedTuple):
+    strategies: list[Strategy]
+    identification: Identification | None = None
+
+
+def plan_alignment(problem: Problem, resources: Resources, options: Options, overrides: Overrides) -> Planned:
+    """Stored graphs whose links do not fit are still aligned, by mirror steps alone."""
+    if not _asks_for_identity(problem, options):
+        return Planned(plan_transport(problem, resources, options, overrides))
+    if not (nodes := _node_plans(problem)):
+        return Planned(plan_transport(problem, resources, options, overrides), Identification(()))
+    try:
+        return _with_links(problem, nodes, resources, options, overrides)
+    except ShortfallError:
+        if all(side.in_memory for term in relational(problem) for side in term.sides):
+            raise
+        return Planned(plan_transport(problem, resources, options, overrides))
+
+
+def relational(problem: Problem) -> list[Comparison]:
+    return [term for term in problem.comparisons if not term.linear]
+
+
+def _asks_for_identity(problem: Problem, options: Options) -> bool:
+    even = all(side.even for name in problem.free for side in problem.polytopes[name].sides)
+    penalised = any(isinstance(term, Classes) for term in problem.terms)
+    return even and bool(relational(problem)) and not penalised and options.finish and options.epsilon is None
+
+
+def _node_plans(problem: Problem) -> tuple[str, ...]:
+    """Those of each term's two longest free axes, if all terms are then sparse graphs, or features of their nodes."""
+    nodes: dict[str, None] = {}
+    for term in relational(problem):
+        axes = sorted(
+            (name for name in term.axes if name in term.free), key=lambda name: -min(term.polytopes[name].shape)
+        )
+        nodes |= dict.fromkeys(axes[:2])
+    featured = all(term.axes[1:] == FEATURES or not term.free for term in problem.comparisons if term.linear)
+    return tuple(nodes) if featured and all(_is_graph(term, tuple(nodes)) for term in relational(problem)) else ()
+
+
+def _is_graph(term: Comparison, nodes: tuple[str, ...]) -> bool:
+    """Whether few of the links that could be are there, once each entry joins each two of its nodes."""
+    lengths = [[side.shape[axis] for axis, name in enumerate(term.axes) if name in nodes] for side in term.sides]
+    if len(lengths[0]) > _MOST_NODE_AXES or term.blank:
+        return False
+    beyond_two = (math.prod(sorted(own)[:-2]) for own in lengths)
+    return all(4 * side.nnz * more < side.size for side, more in zip(term.sides, beyond_two, strict=True))
+
+
+def _with_links(
+    problem: Problem, nodes: tuple[str, ...], resources: Resources, options: Options, overrides: Overrides
+) -> Planned:
+    n, m = (sum(problem.polytopes[name].shape[side] for name in nodes) for side in (0, 1))
+    links = [
+        sum(math.perm(sum(map(term.axes.count, nodes)), 2) * term.sides[side].nnz for term in relational(problem))
+        for side in (0, 1)
+    ]
+    host, memory = Budget.all_of(resources)[0], _SOURCE_BYTES * n + _TARGET_BYTES * m
+    memory += _LINK_BYTES * max(links) + _ENTRY_BYTES * min(links)
+    host.take(memory, "links and their candidates")
+    strategies = plan_transport(problem, resources.with_budget(host.left), options, overrides)
+    grows = not strategies[0].dense_plans and options.informed and not overrides.route
+    core = resources.without_gpus().with_budget(host.left)
+    if grows and overrides.plans == "auto":
+        host.take(2 * DENSE_PLAN_BYTES * min(n, CORE) * min(m, CORE), "dense core")
+    return Planned(strategies, Identification(nodes, grows, memory, core))
