@@ -25,12 +25,12 @@ CANDIDATES = 12
 _FREEDOM = 6.0
 _SLACKS = 0.0, 0.3, 3.0
 """What may be added to covariances for differences between the studies that their answers' noise does not explain."""
-_LEAST_VARIANCE = 0.5
+_LEAST_VARIANCE = 0.4
 """Points are never taken to be much more exact than their answers allow, however close their neighbours are."""
-_EXCLUSION = 0.75
+_EXCLUSION = 0.85
 """Between Sinkhorn's marginals at 0, which are too flat, and Bethe's at 1, which are too sure."""
 _CORRECTIONS = 4
-_SINKHORN_STEPS = 8
+_SINKHORN_STEPS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +82,9 @@ class Belief:
         # The density of targets about each source is that in the ball that holds its candidates.
         radius = np.maximum(distances[:, -1], math.sqrt(variance * (1 + slack)) * 1e-3)
         ball = size / 2 * math.log(math.pi) - math.lgamma(size / 2 + 1) + size * np.log(radius)
-        elsewhere = math.log((1 - self.paired) / self.paired * distances.shape[1]) - ball
+        # A source without a partner leaves one more target without one, which is unlikely where few are to spare.
+        spare = 1 - self.paired * n / m
+        elsewhere = math.log((1 - self.paired) / self.paired * spare * distances.shape[1]) - ball
         mass = _marginals(columns, logits + extra, elsewhere, m, _EXCLUSION * (self.paired * n / m) ** 2)
         paired = min(max(mass.sum() / n, 0.02), 1 - 0.5 / min(n, 500))
         return Belief(self.given, (source, target), np.maximum(columns, 0), mass, paired)

@@ -47,6 +47,12 @@ class Side:
         return np.where(two[:, 0] == np.arange(len(two)), two[:, 1], two[:, 0])
 
     @cached_property
+    def peers(self) -> np.ndarray:
+        """For each item, another that was asked about as often."""
+        order = np.argsort(-self.study.counts, kind="stable")
+        return order[np.minimum(np.argsort(order) ^ 1, len(order) - 1)]
+
+    @cached_property
     def spacing(self) -> float:
         """The mean distance to a neighbour, for a cloud of unit size."""
         points = self.cloud.points
@@ -97,12 +103,19 @@ class Judge:
         gap = float((credit - chance) @ weights)
         error = self._standard_error((credit - chance - gap) * weights)
         surplus, weight = _recurrence(own.votes, [rival.votes for rival in rivals])
+        if surplus > 0:
+            surplus, weight = min((surplus, weight), _recurrence(own.votes, [self._coincidences(carriers, own)]))
         # Questions that recur, with the same answers, prove a plan that has to be only as good as chance otherwise.
         strength = max(gap / error, surplus if gap > 0 and weight > math.log(2) else 0.0)
         held_out = HeldOut(
             float(credit @ weights), float(chance @ weights), error, strength > SIGNIFICANT, len(weights)
         )
         return Verdict(held_out, strength, weight if surplus > SIGNIFICANT else 0.0)
+
+    def _coincidences(self, carriers: Sequence[np.ndarray], own: _Forecast) -> np.ndarray:
+        """The votes if questions recurred only as their items' popularity implies, and were answered by geometry."""
+        peers = self._forecast([self.sides[1 - s].peers[carriers[s]] for s in (0, 1)])
+        return (peers.votes != 0) * own.log_odds
 
     @cached_property
     def _weights(self) -> np.ndarray:
