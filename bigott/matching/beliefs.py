@@ -12,13 +12,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import entr, softmax
 
 from bigott.kernels.selection import project_candidates
+from bigott.matching.chances import Chances
 from bigott.matching.clouds import Cloud, superpose
+from bigott.matching.mixtures import chances_of
 
 F = np.float32
 
-Evidence = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+Geometry = Callable[[np.ndarray], np.ndarray]
+"""From each source's candidates to their chances by the geometry alone."""
+Evidence = Callable[[np.ndarray, Geometry], tuple[np.ndarray, np.ndarray]]
 """From each source's candidates to those and any more, with the log odds that something else adds to each."""
 
 CANDIDATES = 12
@@ -42,6 +47,10 @@ class Belief:
     columns: np.ndarray
     mass: np.ndarray
     paired: float = 0.9
+    log_odds: np.ndarray | None = None
+    """What evidence other than the geometry added to each candidate. It and `fits` come with the first update."""
+    fits: np.ndarray | None = None
+    """Each source's part of the geometry's log likelihood, beyond that without a target."""
 
     @classmethod
     def at(cls, source: Cloud, target: Cloud, partners: np.ndarray) -> Belief:
@@ -63,33 +72,54 @@ class Belief:
         forward[likely], backward[columns[likely]] = columns[likely], likely
         return [forward, backward]
 
-    def chances_of(self, targets: np.ndarray, sources: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """The chance of each of `targets` for each source in turn, or for the given ones."""
-        return (self.mass[sources] * (self.columns[sources] == targets[:, None])).sum(1)
+    @property
+    def candidates(self) -> Chances:
+        return Chances.ranked(np.where(self.mass > 0, self.columns, -1), self.mass)
+
+    def log_odds_of_swaps(self, partners: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """What evidence other than the geometry says for each source changing partners with each of its `others`."""
+        if (log_odds := self.log_odds) is None:
+            return np.zeros(others.shape)
+        unlisted = log_odds.min(1, keepdims=True, initial=0)
+
+        def said(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+            listed = (self.columns[sources] == targets[:, None]) & (self.mass[sources] > 0)
+            return np.where(listed, log_odds[sources], unlisted[sources]).max(1)
+
+        sources = np.arange(len(partners))
+        own = said(sources, partners)
+        swaps = (said(sources, partners[rows]) + said(rows, partners) - own - own[rows] for rows in others.T)
+        return np.column_stack(list(swaps))
 
     def change_from(self, before: Belief) -> float:
         """How much the chances of the likeliest partners have moved, on average."""
         columns, chances = self.likeliest
-        return float(abs(chances - before.chances_of(columns)).mean())
+        return float(abs(chances - chances_of(before.candidates, columns)).mean())
 
-    def updated(self, evidence: Evidence | None = None) -> Belief:
+    def updated(self, evidence: Evidence) -> Belief:
         source, target = superpose(*self.given, self.columns, self.mass)
         (n, size), m = source.points.shape, len(target)
-        slack, variance = self._noise(source, target)
+        slack, variance = self.noise(source, target)
         distances, columns = target.nearest(source.points, min(CANDIDATES, m))
-        columns, extra = evidence(columns) if evidence else (columns, 0.0)
-        logits = _log_density(source.separations(target, np.maximum(columns, 0), slack), variance, size)
-        # The density of targets about each source is that in the ball that holds its candidates.
-        radius = np.maximum(distances[:, -1], math.sqrt(variance * (1 + slack)) * 1e-3)
-        ball = size / 2 * math.log(math.pi) - math.lgamma(size / 2 + 1) + size * np.log(radius)
+        unpaired = math.log(1 - self.paired) + _log_crowding(distances, variance * (1 + slack), size)
         # A source without a partner leaves one more target without one, which is unlikely where few are to spare.
-        spare = 1 - self.paired * n / m
-        elsewhere = math.log((1 - self.paired) / self.paired * spare * distances.shape[1]) - ball
-        mass = _marginals(columns, logits + extra, elsewhere, m, _EXCLUSION * (self.paired * n / m) ** 2)
-        paired = min(max(mass.sum() / n, 0.02), 1 - 0.5 / min(n, 500))
-        return Belief(self.given, (source, target), np.maximum(columns, 0), mass, paired)
+        elsewhere = unpaired + math.log((1 - self.paired * n / m) / self.paired)
 
-    def _noise(self, source: Cloud, target: Cloud) -> tuple[float, float]:
+        def logits_of(columns: np.ndarray) -> np.ndarray:
+            return _log_density(source.separations(target, np.maximum(columns, 0), slack), variance, size)
+
+        def chances(columns: np.ndarray) -> np.ndarray:
+            logits = np.where(columns >= 0, logits_of(columns), -np.inf)
+            return softmax(np.column_stack([logits, elsewhere]), axis=1)[:, :-1]
+
+        columns, log_odds = evidence(columns, chances)
+        logits = logits_of(columns)
+        mass = _marginals(columns, logits + log_odds, elsewhere, m, _EXCLUSION * (self.paired * n / m) ** 2)
+        paired = min(max(mass.sum() / n, 0.02), 1 - 0.5 / min(n, 500))
+        fits = _fits(mass, logits + math.log(self.paired), unpaired) - _log_normal(source.points)
+        return Belief(self.given, (source, target), np.maximum(columns, 0), mass, paired, log_odds, fits)
+
+    def noise(self, source: Cloud, target: Cloud) -> tuple[float, float]:
         """The slack, and the factor on all covariances, under which the believed pairs are likeliest."""
         size, rows = source.points.shape[1], np.arange(0, len(source), 1 + len(source) // 2000)
         some = source.some(rows)
@@ -102,6 +132,27 @@ class Belief:
                 variance = max(float((trust * separations[0]).sum() / trust.sum()) / size, _LEAST_VARIANCE)
             options.append((float((mass * _log_density(separations, variance, size)).sum()), slack, variance))
         return max(options)[1:]
+
+
+def _log_crowding(distances: np.ndarray, variance: float, size: int) -> np.ndarray:
+    """The density of targets about each source is that in the ball that holds its candidates."""
+    radius = np.maximum(distances[:, -1], math.sqrt(variance) * 1e-3)
+    ball = size / 2 * math.log(math.pi) - math.lgamma(size / 2 + 1) + size * np.log(radius)
+    return math.log(distances.shape[1]) - ball
+
+
+def _log_normal(points: np.ndarray) -> np.ndarray:
+    """The density of each point under their own normal, without which likelihoods would depend on the frame."""
+    centred = points - points.mean(0, dtype=float)
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(points))
+    variances = np.maximum(variances, 1e-6)
+    return -((centred @ axes) ** 2 / variances + np.log(2 * np.pi * variances)).sum(1) / 2
+
+
+def _fits(mass: np.ndarray, logits: np.ndarray, unpaired: np.ndarray) -> np.ndarray:
+    """Each source's expected log likelihood, with the entropy of its chances."""
+    rest = np.maximum(1 - mass.sum(1), 0)
+    return (mass * logits + entr(mass)).sum(1) + rest * unpaired + entr(rest)
 
 
 def _marginals(

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from bigott.kernels.lanes import WIDTH
+from bigott.matching.features import CELL_BYTES, PROPOSED
+from bigott.matching.rivals import MOST_RIVALS, RIVAL_BYTES
 from bigott.methods.transport.posing import movable_time, plan_transport
 from bigott.methods.triplets.studies import held_count, sample_count
 from bigott.objectives.strategy import Form, Strategy
@@ -20,6 +23,10 @@ _DIMENSIONS = 32, 16, WIDTH
 _SAMPLED_BYTES = 32
 """For each answer in memory, with a working copy."""
 _HELD_BYTES = 200
+_RIVAL_BYTES = MOST_RIVALS * RIVAL_BYTES
+"""For each item of the smaller study. Mixing and publishing its candidates takes about as much."""
+_PROPOSAL_BYTES = 40 * PROPOSED
+"""For each item with features: more candidates in a few beliefs."""
 _LEAST_SAMPLED = 2**16
 _SAMPLE_SHARES = 1 / 8, 1 / 32, 0
 """Of the budget, for each study's sample: the first that leaves the plain objective enough."""
@@ -40,12 +47,14 @@ class Limits(NamedTuple):
     """The nominal seconds of its step that a GPU could take over."""
 
     @classmethod
-    def of(cls, tensors: Sequence[Tensor], numbered: int, resources: Resources) -> Limits:
+    def of(cls, tensors: Sequence[Tensor], numbered: int, features: Sequence[Tensor], resources: Resources) -> Limits:
         """`numbered` also counts the items that are in no answer."""
         items, host = sum(tensor.shape[0] for tensor in tensors), Budget.all_of(resources)[0]
         taken = {size: items * _item_bytes(size) + (numbered - items) * _number_bytes(size) for size in _DIMENSIONS}
         dimensions = next((size for size in _DIMENSIONS if taken[size] <= resources.budget // 8), WIDTH)
         host.take(taken[dimensions] + numbered * resources.workers, "embeddings")
+        host.take(_RIVAL_BYTES * min(tensor.shape[0] for tensor in tensors), "rival poses")
+        host.take(sum(CELL_BYTES * table.size + _PROPOSAL_BYTES * table.shape[0] for table in features), "features")
         host.take(_HELD_BYTES * sum(map(held_count, tensors)), "held-out answers")
         *larger, least = (max(int(own * host.whole / _SAMPLED_BYTES), _LEAST_SAMPLED) for own in _SAMPLE_SHARES)
         for sampled in larger:
@@ -72,21 +81,22 @@ def job_of(tensors: Sequence[Tensor]) -> str:
     return f"{job} (integers are positions, unless in a DataFrame)" if mostly_absent else job
 
 
-def at_most_present(tensors: Sequence[Tensor]) -> list[Tensor]:
-    """Outlines with as many items as the answers could name."""
-    return [TensorOutline((min(own.shape[0], 3 * sum(own.chunk_sizes)),) * 3, own) for own in tensors]
+def at_most_present(tensors: Sequence[Tensor], known: int = 0) -> list[Tensor]:
+    """Outlines with as many items as the answers and so many known pairs could name."""
+    return [TensorOutline((min(own.shape[0], 3 * sum(own.chunk_sizes) + known),) * 3, own) for own in tensors]
 
 
-def check_numbering(tensors: Sequence[Tensor], resources: Resources) -> None:
-    """Refuse, before a pass finds the items that are present, studies whose result would not fit."""
+def check_numbering(tensors: Sequence[Tensor], features: Sequence[Tensor], resources: Resources) -> None:
+    """Refuse, before a pass finds the items that are present, studies whose result or features would not fit."""
     numbered = sum(tensor.shape[0] for tensor in tensors)
-    if numbered * (_number_bytes(WIDTH) + resources.workers) > resources.budget:
-        within_budget(lambda own: Limits.of(at_most_present(tensors), numbered, own), resources, job_of(tensors))
+    cells = sum(table.size for table in features)
+    if numbered * (_number_bytes(WIDTH) + resources.workers) + CELL_BYTES * cells > resources.budget:
+        within_budget(partial(Limits.of, at_most_present(tensors), numbered, features), resources, job_of(tensors))
 
 
 def _number_bytes(dimensions: int) -> int:
-    """An item's point, weight, confidence and row of the plan, which it has even if it is in no answer."""
-    return 8 * dimensions + 32
+    """An item's point, weight, partner, confidence, and rows of the plan and candidates, even if it is in no answer."""
+    return 8 * dimensions + 44
 
 
 def _item_bytes(dimensions: int) -> int:

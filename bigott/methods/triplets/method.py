@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
 
 from bigott.engine.attempts import Offer
 from bigott.engine.method import HURRY, Job, Schedule, Stage, Subsolve
@@ -16,15 +15,21 @@ from bigott.engine.state import Contender, State, Step
 from bigott.engine.together import Together
 from bigott.matching.assignment import assigned
 from bigott.matching.beliefs import Belief
+from bigott.matching.chances import Chances
 from bigott.matching.clouds import Cloud
+from bigott.matching.clues import with_known
+from bigott.matching.rivals import Rival
+from bigott.methods.triplets.confidence import shared_chances, trusted
 from bigott.methods.triplets.embedding import Embedder, Embedding, fit_time
 from bigott.methods.triplets.report import guessed, plain_score, plan_of, points_of
-from bigott.methods.triplets.search import Search, fused_step, geometry_step, is_clear
+from bigott.methods.triplets.rivalry import is_better
+from bigott.methods.triplets.search import Search, is_clear
 from bigott.methods.triplets.setting import REFITTING, StudyPair
+from bigott.methods.triplets.settling import fused_step, geometry_step
 from bigott.methods.triplets.shaping import Refitting, Shaping
 from bigott.methods.triplets.swaps import swapped
 from bigott.methods.triplets.uncertainty import cloud_of
-from bigott.methods.triplets.verdict import SIGNIFICANT, Side, Verdict
+from bigott.methods.triplets.verdict import Side, Verdict
 from bigott.methods.triplets.work import Outcome, Pairing, Work
 from bigott.objectives.workload import LOOKUP
 from bigott.solution import Solution
@@ -38,7 +43,7 @@ _EXACT_SECONDS = 30.0
 
 class TripletAlignment(Job[Work, Solution]):
     name, first_work = "align_triplets", Work()
-    kinds = Work, Embedding, Cloud, Belief, Outcome, Verdict, Pairing
+    kinds = Work, Embedding, Cloud, Belief, Outcome, Verdict, Pairing, Rival, Chances
 
     def __init__(self, pair: StudyPair) -> None:
         self._pair, self.tensors, self._search = pair, pair.given, Search(pair)
@@ -57,6 +62,9 @@ class TripletAlignment(Job[Work, Solution]):
 
     def offer(self, state: State[Work]) -> Offer:
         return self._search.offer(state)
+
+    def beats(self, new: Contender, best: Contender, state: State[Work]) -> bool:
+        return is_better(new.found, best.found, self._pair.clues)
 
     def enough(self, best: Contender) -> bool:
         return is_clear(best.found)
@@ -97,18 +105,22 @@ class TripletAlignment(Job[Work, Solution]):
         if weight := _best(state).verdict.repeat_weight:
             repeats = self._pair.repeats([study.holding(0) for study in self._pair.studies])
             return Step(replace(state.work, belief=fused_step(state.work.belief, repeats, weight)[0]))
-        belief, _, done = geometry_step(state.work.belief, state.steps)
+        belief, _, done = geometry_step(state.work.belief, self._pair.clues, state.steps)
         return Step(replace(state.work, belief=belief), done)
 
     def _assign(self, state: State[Work]) -> Step[Work]:
         self._search.release()
-        work, verdict = state.work, _best(state).verdict
-        belief = work.belief or _best(state).belief
-        pairing = _pairing(belief)
-        if verdict.held_out.found and not verdict.repeat_weight:
+        work, best = state.work, _best(state)
+        belief = work.belief or best.belief
+        partners, candidates = self._partners(belief), belief.candidates
+        if best.verdict.held_out.found and not best.verdict.repeat_weight:
             sides = list(map(Side, self._pair.studies, work.embeddings, work.clouds, strict=True))
-            pairing = Pairing(*swapped(belief, pairing.partners, sides, self._pair.passes))
+            partners, candidates = swapped(belief, partners, sides, self._pair.passes)
+        pairing = Pairing(partners, shared_chances(partners, candidates, best._replace(belief=belief), work.rivals))
         return Step(Work(clouds=belief.given, pairing=pairing))
+
+    def _partners(self, belief: Belief) -> np.ndarray:
+        return with_known(assigned(belief), self._pair.clues.known, len(belief.given[1]))
 
     def result(self, state: State[Work]) -> Solution:
         best = _best(state)
@@ -122,7 +134,11 @@ class TripletAlignment(Job[Work, Solution]):
         if belief is None:
             return guessed(self._pair)
         quick = LOOKUP * sum(tensor.nnz for tensor in self.tensors) <= HURRY
-        pairing, verdict = work.pairing or _pairing(belief), outcome and outcome.verdict
+        pairing, verdict = work.pairing, outcome and outcome.verdict
+        if pairing is None:
+            partners, candidates = self._partners(belief), belief.candidates
+            chances = shared_chances(partners, candidates, outcome, work.rivals) if outcome else candidates
+            pairing = Pairing(partners, chances)
         return self._solution(state, pairing, work.clouds, verdict, "interrupted", HURRY if quick else None)
 
     def _solution(
@@ -135,23 +151,18 @@ class TripletAlignment(Job[Work, Solution]):
         seconds: float | None,
     ) -> Solution:
         """The value may take so many nominal `seconds`, and is left out if that is None."""
-        # A pair can be no surer than the alignment as a whole.
-        trust = ndtr(verdict.strength - SIGNIFICANT + 1) if verdict else 0.0
-        pairing = pairing._replace(chances=np.minimum(pairing.chances, 1.0) * trust)
-        value, error = (math.nan, math.nan) if seconds is None else plain_score(self._pair, pairing, seconds)[1:]
+        pairing = pairing._replace(candidates=self._pair.clues.with_certainty(trusted(pairing.candidates, verdict)))
+        value, error = (
+            (math.nan, math.nan) if seconds is None else plain_score(self._pair, pairing.partners, seconds)[1:]
+        )
         plans, points = {"a": plan_of(self._pair, pairing)}, points_of(self._pair, clouds)
         held_out = verdict.held_out if verdict else None
         return Solution(plans, value, error, status, state.history, held_out=held_out, embeddings=points)
 
     def identity(self) -> dict[str, Any]:
-        return {"problem": [], "options": [self._pair.seed]}
+        return {"problem": self._pair.extras.identity, "options": [self._pair.seed]}
 
 
 def _best(state: State[Work]) -> Outcome:
     assert state.best is not None
     return state.best.found
-
-
-def _pairing(belief: Belief) -> Pairing:
-    partners = assigned(belief)
-    return Pairing(partners, belief.chances_of(partners))

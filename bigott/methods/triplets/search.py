@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 from bigott.engine.attempts import Offer
@@ -13,22 +12,20 @@ from bigott.matching.beliefs import Belief
 from bigott.matching.poses import first_guess
 from bigott.methods.transport.method import Transport
 from bigott.methods.triplets.repeats import Repeats
-from bigott.methods.triplets.setting import POSING, StudyPair
+from bigott.methods.triplets.rivalry import Rivalry
+from bigott.methods.triplets.setting import MIRRORING, POSING, StudyPair
+from bigott.methods.triplets.settling import fused_step, geometry_step
 from bigott.methods.triplets.verdict import Judge, Side
 from bigott.methods.triplets.work import Outcome, Work
 from bigott.solution import Record, Solution
 
-_LEAST_FIT = 3.0
-"""An embedding that predicts no better than this has no shape to go by."""
 _FEW_POSES, _MANY_POSES = 16, 256
 _CLEAR = 0.3
 """With partners this likely on average, questions that the studies share would have shown."""
 _MISSED_SHARE = 0.1
 """Holding out more of the answers than this may be why the plain solver finds nothing."""
 _FEWEST_HELD = 100
-_GEOMETRY_STEPS = 40
 _FUSED_STEPS = 20
-_SETTLED = 0.003
 
 
 class _Attempt(NamedTuple):
@@ -48,6 +45,7 @@ class Search:
             Stage("superpose", self._superpose, lambda state: self._attempt(state).poses > 0),
             Subsolve("solve", self._plain, self._adopt, lambda state: not self._attempt(state).poses, gpu=True),
             Stage("settle", self._settle, lambda state: state.work.belief is not None),
+            Stage("weigh other poses", self._weigh, lambda state: len(state.work.guesses) > 0),
             Stage("fuse", self._fuse, lambda state: state.work.outcome.verdict.repeat_weight > 0),
             Stage("judge", self._submit),
         ]
@@ -60,7 +58,7 @@ class Search:
 
     def _attempts(self, work: Work) -> list[_Attempt]:
         attempts = [_Attempt()]
-        if all(embedding.fit > _LEAST_FIT for embedding in work.embeddings):
+        if work.has_shape:
             attempts = [_Attempt(_FEW_POSES), _Attempt(), _Attempt(_MANY_POSES)]
         if any(own.held_share > _MISSED_SHARE and len(own.held_out) > 2 * _FEWEST_HELD for own in self._pair.studies):
             attempts.append(_Attempt(thin=True))
@@ -95,17 +93,26 @@ class Search:
         return Step(work, record=record, contender=contender)
 
     def _settle(self, state: State[Any]) -> Step[Work]:
-        belief, at_rest, done = geometry_step(state.work.belief, state.steps)
+        belief, at_rest, done = geometry_step(state.work.belief, self._pair.clues, state.steps)
         if not done:
             return Step(replace(state.work, belief=belief), done=False)
-        outcome, record = self._judged(state, belief, at_rest, "embedding")
-        return Step(replace(state.work, belief=None, outcome=outcome), record=record)
+        rng = generator(self._pair.seed, MIRRORING, state.attempt)
+        work = self._rivalry(state).opened(state.work, belief, at_rest, rng)
+        return Step(work, record=_record(state, work.outcome, "embedding"))
+
+    def _weigh(self, state: State[Work]) -> Step[Work]:
+        work = self._rivalry(state).advanced(state.work)
+        record = None if work.outcome is state.work.outcome else _record(state, work.outcome, "embedding")
+        return Step(work, not work.guesses, record)
+
+    def _rivalry(self, state: State[Work]) -> Rivalry:
+        return Rivalry(self._pair.clues, self._witnesses(state)[0])
 
     def _fuse(self, state: State[Any]) -> Step[Work]:
         last, repeats = state.work.outcome, self._witnesses(state)[1]
         outcome, record = self._judged(state, *fused_step(last.belief, repeats, last.verdict.repeat_weight), "fused")
         done = outcome.settled or not outcome.verdict.repeat_weight or state.steps + 1 == _FUSED_STEPS
-        return Step(replace(state.work, outcome=outcome), done, record)
+        return Step(replace(state.work, outcome=outcome._replace(rival=last.rival)), done, record)
 
     def _submit(self, state: State[Any]) -> Step[Work]:
         return Step(replace(state.work, outcome=None), contender=self._contender(state, state.work.outcome))
@@ -116,21 +123,12 @@ class Search:
 
     def _judged(self, state: State[Work], belief: Belief, at_rest: bool, route: str) -> tuple[Outcome, Record]:
         outcome = Outcome(belief, self._witnesses(state)[0](belief.carriers()), at_rest)
-        return outcome, Record(state.attempt, "match", route, 1 - outcome.verdict.held_out.agreement, outcome.sharpness)
+        return outcome, _record(state, outcome, route)
+
+
+def _record(state: State[Work], outcome: Any, route: str) -> Record:
+    return Record(state.attempt, "match", route, 1 - outcome.verdict.held_out.agreement, outcome.sharpness)
 
 
 def is_clear(outcome: Outcome) -> bool:
     return outcome.verdict.held_out.found and outcome.sharpness >= _CLEAR
-
-
-def geometry_step(belief: Belief, steps: int) -> tuple[Belief, bool, bool]:
-    """One more step on the geometry alone; whether the belief is at rest; and whether that step is the last."""
-    moved = belief.updated()
-    at_rest = moved.change_from(belief) < _SETTLED
-    return moved, at_rest, at_rest or steps + 1 == _GEOMETRY_STEPS
-
-
-def fused_step(belief: Belief, repeats: Repeats, weight: float) -> tuple[Belief, bool]:
-    """One step on the geometry and the repeated questions together, and whether nothing is left to change."""
-    moved = belief.updated(partial(repeats.evidence, belief, weight))
-    return moved, min(moved.change_from(belief), 1 - float(moved.likeliest[1].mean())) < _SETTLED

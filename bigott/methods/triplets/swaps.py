@@ -15,6 +15,8 @@ from scipy.special import expit
 from bigott.execution.passes import Passes
 from bigott.kernels.ordinal import margins, padded_points
 from bigott.matching.beliefs import Belief
+from bigott.matching.chances import Chances
+from bigott.matching.mixtures import chances_of
 from bigott.methods.triplets.verdict import Side
 from bigott.tensors.chunk import Chunk
 
@@ -24,13 +26,11 @@ _TEMPER = 0.2
 _BLOCK = 2**16
 
 
-def swapped(
-    belief: Belief, partners: np.ndarray, sides: Sequence[Side], passes: Passes
-) -> tuple[np.ndarray, np.ndarray]:
-    """The partners after any swaps that the answers favour, and the chance of each."""
+def swapped(belief: Belief, partners: np.ndarray, sides: Sequence[Side], passes: Passes) -> tuple[np.ndarray, Chances]:
+    """The partners after any swaps that the answers favour, and the chances that follow."""
     owners = np.full(len(belief.given[1]), -1)
     owners[partners] = np.arange(len(partners))
-    rivals = _rivals(belief, partners, owners)
+    rivals = _rivals(belief.candidates, partners, owners)
     target_rivals = np.where(owners >= 0, partners[rivals[owners]], np.arange(len(owners)))
     jobs = []
     for side, other, cloud, carriers, pairs in zip(
@@ -41,17 +41,25 @@ def swapped(
         jobs.append((side.study.whole, gains))
     forward, backward = (np.sum(parts, axis=0) for parts in passes.run(jobs))
     halves = _TEMPER * (forward + backward[partners])
-    log_odds, chances = halves + halves[rivals], belief.chances_of(partners)
-    either = chances + belief.chances_of(partners[rivals])
-    chances = np.where(rivals == np.arange(len(rivals)), chances, either * expit(abs(log_odds)))
+    log_odds = halves + halves[rivals] + belief.log_odds_of_swaps(partners, rivals[:, None])[:, 0]
+    chances = _divided(belief.candidates, partners, partners[rivals], expit(log_odds))
     return np.where(log_odds > 0, partners[rivals], partners), chances
 
 
-def _rivals(belief: Belief, partners: np.ndarray, owners: np.ndarray) -> np.ndarray:
+def _divided(candidates: Chances, first: np.ndarray, second: np.ndarray, share: np.ndarray) -> Chances:
+    """Where a source has two targets, the second gets this share of their chances."""
+    (columns, chances), either = candidates, chances_of(candidates, first) + chances_of(candidates, second)
+    for targets, part in (first, 1 - share), (second, share):
+        listed = (columns == targets[:, None]) & (first != second)[:, None]
+        chances = np.where(listed, (either * part)[:, None], chances)
+    return Chances.ranked(columns, chances)
+
+
+def _rivals(candidates: Chances, partners: np.ndarray, owners: np.ndarray) -> np.ndarray:
     """For each source, the one that it is likeliest to be confused with if that is mutual, and else itself."""
-    sources, others = np.arange(len(partners)), owners[belief.columns]
-    theirs = np.column_stack([belief.chances_of(partners, rows) for rows in others.T])
-    likelihoods = np.where((others >= 0) & (others != sources[:, None]), belief.mass * theirs, 0)
+    sources, others = np.arange(len(partners)), owners[candidates.columns]
+    theirs = np.column_stack([chances_of(candidates, partners, rows) for rows in others.T])
+    likelihoods = np.where((others >= 0) & (others != sources[:, None]), candidates.chances * theirs, 0)
     wanted = np.where(likelihoods.max(1) > 0, others[sources, likelihoods.argmax(1)], sources)
     return np.where(wanted[wanted] == sources, wanted, sources)
 

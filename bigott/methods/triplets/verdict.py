@@ -70,6 +70,8 @@ class Verdict(NamedTuple):
     """The evidence for the alignment, in standard errors."""
     repeat_weight: float
     """The log odds for a pair of items from one answer that both studies gave: 0 unless they share questions."""
+    shortfall: float = math.inf
+    """The standard errors by which each study predicts its own answers better than the other does."""
 
 
 class _Forecast(NamedTuple):
@@ -110,12 +112,27 @@ class Judge:
         held_out = HeldOut(
             float(credit @ weights), float(chance @ weights), error, strength > SIGNIFICANT, len(weights)
         )
-        return Verdict(held_out, strength, weight if surplus > SIGNIFICANT else 0.0)
+        shortfall = (self._own_agreement - held_out.agreement) / error
+        return Verdict(held_out, strength, weight if surplus > SIGNIFICANT else 0.0, shortfall)
+
+    def repeated(self, carriers: Sequence[np.ndarray]) -> np.ndarray:
+        """For each item of the first side, the held-out answers with that anchor that the other study gave too."""
+        first, second = (side.study.held_out.indices[0] for side in self.sides)
+        anchors, votes = np.append(first, carriers[1][second]), self._forecast(carriers).votes
+        return np.bincount(anchors, np.sign(votes), self.sides[0].study.items)
 
     def _coincidences(self, carriers: Sequence[np.ndarray], own: _Forecast) -> np.ndarray:
         """The votes if questions recurred only as their items' popularity implies, and were answered by geometry."""
         peers = self._forecast([self.sides[1 - s].peers[carriers[s]] for s in (0, 1)])
         return (peers.votes != 0) * own.log_odds
+
+    @cached_property
+    def _own_agreement(self) -> float:
+        answers = [(side, side.study.held_out) for side in self.sides]
+        log_odds = np.concatenate(
+            [own.values * side.log_odds(side.embedding.points, own.indices) for side, own in answers]
+        )
+        return float((1 + np.sign(log_odds)) / 2 @ self._weights)
 
     @cached_property
     def _weights(self) -> np.ndarray:

@@ -71,10 +71,10 @@ class _Renumbered(_View):
         return Chunk(self._places[chunk.indices], chunk.values)
 
 
-def without_absentees(tensor: Tensor, passes: Passes) -> tuple[Tensor, np.ndarray]:
-    """The tensor on the items that are in some answer, and their positions."""
+def without_absentees(tensor: Tensor, kept: np.ndarray, passes: Passes) -> tuple[Tensor, np.ndarray]:
+    """The tensor on the items that are in some answer or among `kept`, and their positions."""
     (parts,) = passes.run([(tensor, partial(_present, tensor.shape[0]))])
-    positions = np.flatnonzero(np.any(parts, axis=0))
+    positions = np.union1d(np.flatnonzero(np.any(parts, axis=0)), kept)
     return tensor if len(positions) == tensor.shape[0] else _Renumbered(tensor, positions), positions
 
 

@@ -8,15 +8,22 @@ from typing import NamedTuple
 import numpy as np
 
 from bigott.matching.beliefs import Belief
+from bigott.matching.chances import Chances
 from bigott.matching.clouds import Cloud
+from bigott.matching.rivals import Rival
 from bigott.methods.triplets.embedding import Embedding
 from bigott.methods.triplets.verdict import Verdict
+
+_LEAST_FIT = 3.0
+"""An embedding that predicts no better than this has no shape to go by."""
 
 
 class Outcome(NamedTuple):
     belief: Belief
     verdict: Verdict
     settled: bool
+    rival: Rival | None = None
+    """What its pose is weighed by, if it came from the geometry."""
 
     @property
     def sharpness(self) -> float:
@@ -33,7 +40,7 @@ class Pairing(NamedTuple):
     """For each item of the smaller study."""
 
     partners: np.ndarray
-    chances: np.ndarray
+    candidates: Chances
 
 
 @dataclass(frozen=True)
@@ -45,3 +52,11 @@ class Work:
     outcome: Outcome | None = None
     """The last that was judged."""
     pairing: Pairing | None = None
+    rivals: tuple[Rival, ...] = ()
+    """The poses of all attempts that stand a chance."""
+    guesses: tuple[np.ndarray, ...] = ()
+    """For each pose that is still to be tried, each source's nearest target."""
+
+    @property
+    def has_shape(self) -> bool:
+        return all(embedding.fit > _LEAST_FIT for embedding in self.embeddings)
