@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from bigott.cli.tables import add_table_options, check_table, write_table
+from bigott.cli.tables import add_table_options, check_table, read_pairs, write_table
 from bigott.cli.tensors import add_running_options, check_output, opened
 from bigott.errors import DataError
 from bigott.redaction import shown
@@ -13,15 +13,7 @@ from bigott.redaction import shown
 
 def _labels(path: str, memory: str | None) -> dict[Any, Any]:
     """By id, from the columns named item and label."""
-    import pandas as pd
-
-    from bigott.reading.files import ingest
-    from bigott.tensors.chunk import concatenate
-
-    reading: dict[str, Any] = {"kind": "entries", "columns": "item,label", "values": False}
-    table = ingest(path, memory=memory, progress=False, report=lambda summary: None, **reading)
-    positions = concatenate(list(table.chunks())).indices
-    items, labels = (pd.Index(table.ids(axis))[positions[axis]] for axis in (0, 1))
+    items, labels = read_pairs(path, "item,label", memory)
     if not items.is_unique:
         raise DataError(f"{shown(path)} gives the item {items[items.duplicated()][0]!r} two labels.")
     return dict(zip(items, labels, strict=True))

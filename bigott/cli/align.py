@@ -7,6 +7,7 @@ import sys
 from typing import Any
 
 from bigott.cli.summary import described, warn_if_not_found
+from bigott.cli.tables import read_pairs
 from bigott.cli.tensors import add_running_options, check_output, destination, opened
 
 _PROBLEM = "axes", "loss", "mass", "unbalanced", "fixed", "gradient", "rank", "samples", "plans"
@@ -25,6 +26,16 @@ def _given(namespace: argparse.Namespace) -> dict[str, Any]:
     return options
 
 
+def _clues(namespace: argparse.Namespace, source: Any) -> dict[str, Any]:
+    """`known` and `features`, for the first plan."""
+    plan, clues = (namespace.axes or source.axes or "a")[0], {}
+    if namespace.known:
+        clues["known"] = {plan: list(zip(*read_pairs(namespace.known, "source,target", namespace.memory), strict=True))}
+    if namespace.features:
+        clues["features"] = {plan: namespace.features}
+    return clues
+
+
 def _as_studies(tensors: list[Any], options: dict[str, Any]) -> bool:
     """Two triplet studies go to `align_triplets`, unless an option of the plain solver is given."""
     studies = all(tensor.kind == "triplets" for tensor in tensors)
@@ -36,10 +47,11 @@ def _as_studies(tensors: list[Any], options: dict[str, Any]) -> bool:
 def _check_outputs(namespace: argparse.Namespace) -> None:
     from bigott.storage.layout import check_writable
 
-    if namespace.checkpoint and namespace.init:
-        check_output(namespace.checkpoint, [namespace.init])
+    others = [path for path in (namespace.init, namespace.known, *namespace.features) if path]
+    if namespace.checkpoint:
+        check_output(namespace.checkpoint, others)
     if namespace.out:
-        check_output(namespace.out, [path for path in (namespace.source, namespace.target, namespace.init) if path])
+        check_output(namespace.out, [namespace.source, namespace.target, *others])
         check_writable(namespace.out, namespace.overwrite)
 
 
@@ -51,7 +63,7 @@ def _align(namespace: argparse.Namespace) -> None:
     options = _given(namespace)
     with opened([namespace.source, namespace.target], namespace) as (tensors, running):
         solve: Any = bigott.align_triplets if _as_studies(tensors, options) else bigott.align
-        result = solve(*tensors, seed=namespace.seed, **options, **running)
+        result = solve(*tensors, seed=namespace.seed, **options, **_clues(namespace, tensors[0]), **running)
     # Before the first step, the plans pair items at random.
     if out := destination(namespace, result.status == "interrupted" and not result.records):
         result.save(out, overwrite=namespace.overwrite)
@@ -70,7 +82,7 @@ def _explain(namespace: argparse.Namespace) -> None:
     options = _given(namespace)
     with opened([namespace.source, namespace.target], namespace) as (tensors, running):
         explain: Any = explain_triplets if _as_studies(tensors, options) else bigott.explain
-        print(explain(*tensors, seed=namespace.seed, **options, **running))
+        print(explain(*tensors, seed=namespace.seed, **options, **_clues(namespace, tensors[0]), **running))
 
 
 def _price(text: str) -> float | bool:
@@ -86,6 +98,8 @@ def _add_problem(parser: argparse.ArgumentParser) -> None:
     add(
         "--same", dest="fixed", metavar="PLANS", help="the letters of plans whose items have the same ids on both sides"
     )
+    add("--known", metavar="FILE", help="pairs of the first plan that are given, in columns named source and target")
+    add("--features", nargs=2, default=(), metavar="STORE", help="for each side, a row for each item of the first plan")
     add("--mass", type=float, metavar="SHARE", help="match only this share of the first plan's smaller side")
     add(
         "--unbalanced",

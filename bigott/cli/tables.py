@@ -1,4 +1,4 @@
-"""Where a command's table of labels goes."""
+"""The small tables that commands read, and where a command's table of labels goes."""
 
 from __future__ import annotations
 
@@ -8,6 +8,20 @@ from collections.abc import Sequence
 from typing import Any
 
 from bigott.cli.tensors import check_output, destination
+
+
+def read_pairs(path: str, columns: str, memory: str | None) -> tuple[Any, Any]:
+    """The ids in two columns of a file, whose names are given as in "item,label"."""
+    import pandas as pd
+
+    from bigott.reading.files import ingest
+    from bigott.tensors.chunk import concatenate
+
+    reading: dict[str, Any] = {"kind": "entries", "columns": columns, "values": False}
+    table = ingest(path, memory=memory, progress=False, report=lambda summary: None, **reading)
+    positions = concatenate(list(table.chunks())).indices
+    first, second = (pd.Index(table.ids(axis))[positions[axis]] for axis in (0, 1))
+    return first, second
 
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:

@@ -185,3 +185,29 @@ def test_ctrl_c_before_any_work_replaces_nothing(run, groups, line):
     with interrupted_after(0):
         assert "left as it was" in run(f"{line} --out out.csv --overwrite", status=130).err
     assert kept() == before != []
+
+
+@pytest.fixture
+def clues(run, studies):
+    """A known pair that the answers contradict, and a feature for each item."""
+    Path("known.csv").write_text(f"target,source\n{studies['a01']},a00\n")
+    for name, items in ("a", studies), ("b", studies.values()):
+        pd.DataFrame({"item": list(items), "feature": "age", "value": range(1, 41)}).to_csv("rows.csv", index=False)
+        run(f"ingest rows.csv {name}-features --kind ratings --columns 0,1,2")
+
+
+@pytest.mark.parametrize("solver", ["", "--axes aaa"])
+@pytest.mark.usefixtures("clues")
+def test_known_pairs_and_features_serve_either_solver(run, studies, solver):
+    line = f"a.csv b.csv --kind triplets --known known.csv --features a-features b-features {solver}"
+    assert ("stages   embed" in run(f"explain {line}").out) == (not solver)
+    assert pairs(run(f"align {line}").out) == studies | {"a00": studies["a01"], "a01": studies["a00"]}
+
+
+@pytest.mark.usefixtures("clues")
+def test_known_pairs_and_features_are_checked_and_kept(run):
+    line = "align b.csv a.csv --kind triplets"
+    assert "'a00', which is not among" in run(f"{line} --known known.csv", status=1).err
+    assert "lack the item 'b00'" in run(f"{line} --features a-features b-features", status=1).err
+    assert "never replaced" in run(f"{line} --known known.csv --out known.csv --overwrite", status=1).err
+    assert "never replaced" in run(f"{line} --features b-features a-features --checkpoint a-features", status=1).err
