@@ -11,6 +11,8 @@ F = np.float32
 _HIGHEST = 300.0
 """Log odds are cut here, so that a product of two stays within float64."""
 _MOST_PASSES = 200
+_HOPELESS = 12.0
+"""A source that would lose so many nats by a swap is taken to stay."""
 
 
 def marginals(
@@ -25,6 +27,34 @@ def marginals(
     chances, free = np.empty(columns.shape, F), np.ones(columns.shape)
     _propagate(np.maximum(columns, 0), odds, targets, tolerance, chances, free)
     return chances, free
+
+
+@kernel
+def with_swaps(columns: np.ndarray, log_odds: np.ndarray, chances: np.ndarray, targets: int) -> np.ndarray:
+    """Raise the chances of two sources trading their likely partners, where each lists the other's.
+
+    Propagation is blind to the shortest cycles: of two near twins it takes the likelier for certain.
+    """
+    chances = chances.copy()
+    places, owners, held = np.zeros(len(columns), np.int64), np.full(targets, -1), np.zeros(len(columns), F)
+    for i in range(len(columns)):
+        places[i] = np.argmax(chances[i])
+        held[i] = chances[i, places[i]]
+        if held[i] > 0.5:
+            owners[columns[i, places[i]]] = i
+    for i in np.flatnonzero(held > 0.5):
+        own, whole, raised = columns[i, places[i]], chances[i].sum(), chances[i].sum()
+        for c in range(columns.shape[1]):
+            margin = log_odds[i, places[i]] - log_odds[i, c]
+            rival = owners[columns[i, c]] if columns[i, c] >= 0 and margin < _HOPELESS else -1
+            for back in range(columns.shape[1] if rival >= 0 and rival != i else 0):
+                if columns[rival, back] == own:
+                    margin += log_odds[rival, places[rival]] - log_odds[rival, back]
+                    more = max(min(held[i], held[rival]) * np.exp(-max(margin, 0)) - chances[i, c], 0)
+                    chances[i, c], raised = chances[i, c] + more, raised + more
+        for c in range(columns.shape[1]):
+            chances[i, c] *= whole / raised
+    return chances
 
 
 @kernel

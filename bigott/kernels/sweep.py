@@ -11,8 +11,9 @@ from bigott.kernels.threads import check_stop, over_rows
 
 F = np.float32
 
-CLUES = 10
-HITS, SOURCE_MISSES, TARGET_MISSES, PLACE, DEGREE_GAP, DEGREES, PROFILE_GAP, FEATURE_GAP, CONSTANT, COST = range(CLUES)
+CLUES = 11
+HITS, SOURCE_MISSES, TARGET_MISSES, PLACE, DEGREE_GAP, DEGREES = range(6)
+PROFILE_GAP, FEATURE_GAP, ROLE_GAP, CONSTANT, COST = range(6, CLUES)
 """The log odds of a pair are a weighted sum of these. The last is left to the caller."""
 WIDTH = 24
 """How many candidates a source has."""
@@ -24,7 +25,7 @@ _RESTING = 0.99
 """A source whose likeliest candidate has this chance looks for no others."""
 _HUB = 1000
 """The neighbours of an image become candidates only if it has fewer than this many, times its chance."""
-_ALIKE_LINKS = 25.0
+ALIKE_LINKS = 25.0
 """Links are not independent. Past about this many on both ends of a pair, their evidence grows as the root."""
 _ROUGH_HITS, _ROUGH_MISSES, _ROUGH_GAP = 0.7, 0.2, 1.0
 """The weights by which candidates are chosen. Fitted ones would choose too much of what they already favour."""
@@ -39,6 +40,8 @@ class Side(NamedTuple):
     """The logarithm of each node's degree over the mean."""
     profiles: np.ndarray
     features: np.ndarray
+    roles: np.ndarray
+    """What kinds of link each node has, in terms that both sides share."""
 
 
 class Sweep(NamedTuple):
@@ -82,12 +85,6 @@ def sweep(source: Side, target: Side, given: Premises, hints: np.ndarray, rows: 
     return out
 
 
-@inline
-def shrinkage(seen: np.float32) -> np.float32:
-    """The share of their evidence that so many links are good for."""
-    return F(1) / np.sqrt(F(1) + seen / F(_ALIKE_LINKS))
-
-
 @bare_kernel
 def _sweep(
     source: Side,
@@ -117,13 +114,14 @@ def _sweep(
         for c in range(listed):
             k = out.columns[i, c]
             nearby, anywhere = hits(source.links, target.links, given.table, i, k, images)
-            share = shrinkage(seen + given.seen[k])
+            share = F(1) / np.sqrt(F(1) + (seen + given.seen[k]) / F(ALIKE_LINKS))
             clues[HITS], clues[PLACE] = share * nearby, np.log(F(1 + anywhere))
             clues[SOURCE_MISSES], clues[TARGET_MISSES] = share * misses, share * given.misses[k]
             clues[DEGREE_GAP] = abs(source.levels[i] - target.levels[k])
             clues[DEGREES], clues[CONSTANT] = source.levels[i] + target.levels[k], 1
             clues[PROFILE_GAP] = _distance(source.profiles, i, target.profiles, k)
             clues[FEATURE_GAP] = _distance(source.features, i, target.features, k)
+            clues[ROLE_GAP] = _distance(source.roles, i, target.roles, k)
             out.log_odds[i, c] = _weighed(clues, given.weights)
             for clue in range(CLUES if slots[i] >= 0 else 0):
                 out.clues[slots[i], c, clue] = clues[clue]
@@ -177,6 +175,7 @@ def _best(source: Side, target: Side, given: Premises, i: int, reached: int, sea
     """Put the best of the targets that were reached in `found`, and return how many. Their totals are cleared."""
     ranks, found, count, worst = search.ranks, search.found, 0, CLOSED / F(2)
     by_profile, by_features = min(given.weights[PROFILE_GAP], F(0)), min(given.weights[FEATURE_GAP], F(0))
+    by_role = min(given.weights[ROLE_GAP], F(0))
     for t in range(reached):
         k = np.uint32(search.touched[t])
         rank = F(_ROUGH_HITS) * search.totals[k] + given.free[k] + F(_ROUGH_MISSES) * given.misses[k]
@@ -186,6 +185,7 @@ def _best(source: Side, target: Side, given: Premises, i: int, reached: int, sea
             continue
         rank += by_profile * _distance(source.profiles, i, target.profiles, k)
         rank += by_features * _distance(source.features, i, target.features, k)
+        rank += by_role * _distance(source.roles, i, target.roles, k)
         if rank > worst:
             at = min(count, _NEW - 1)
             while at > 0 and ranks[at - 1] < rank:

@@ -7,10 +7,12 @@ import numpy as np
 from scipy.special import expit
 
 from bigott.kernels.images import Premises
-from bigott.kernels.marginals import marginals
-from bigott.kernels.sweep import CLOSED, CONSTANT, COST, HITS, WIDTH, Sweep, shrinkage, sweep
+from bigott.kernels.marginals import marginals, with_swaps
+from bigott.kernels.sweep import CLOSED, CONSTANT, COST, HITS, Sweep, shrinkage, sweep
 from bigott.matching.chances import Chances
 from bigott.matching.network import Network
+from bigott.matching.premises import premises
+from bigott.matching.roles import roles
 from bigott.matching.survival import survival
 from bigott.matching.weights import HIGHEST, fitted_weights, usual_weights
 
@@ -18,13 +20,16 @@ F = np.float32
 
 _SUGGESTED, _ALIKE = 0.7, 0.5
 """The chance at first of a partner that a plan suggests, and that of all the targets with the nearest profiles."""
-_SHARPNESS = 3.0
+_NEAREST, _SHARPNESS = 24, 3.0
 """The nats by which the furthest of those is less likely than one with the same profile."""
 _MEMORY = 0.4
 """The share of a belief that lasts through a sweep. Without it, twins would swap for ever."""
-_LEAST_FREE = 0.02
-"""A target that seems taken is still found with this chance, since what took it may be wrong."""
 _TOLERANCE = 0.01
+_DOUBT, _LAST_DOUBT = 1.5, 0.5
+"""Near twins differ by links that each lost by luck, so a swap's margin is shrunk once more, to this power.
+
+Neighbours do best with more doubt than is true of the answer.
+"""
 _LEAST_REACH, _PACE, _BOLDEST = 0.15, 1.15, -4.0
 """The constant is as low as lets this share of the sources reach for a partner, and so many times as many as before.
 
@@ -32,6 +37,10 @@ Low odds keep a region from settling on a wrong partner before the right one get
 """
 _SETTLED = 0.01
 """Beliefs have settled once a sweep makes them surer by less than this share."""
+_EARLY, _NEARLY_ALL = 3, 0.9
+"""Profiles are searched only if so many sweeps leave less than this share of the nodes with a partner."""
+_FAINT, _FAINT_SWEEPS = 0.02, 8
+"""Beliefs that are this faint may be right all the same, and take so many sweeps to show it."""
 _MOST_SWEEPS, _LAST_SWEEPS = 40, 3
 """The last ones follow the release of the held-out pairs."""
 
@@ -50,71 +59,79 @@ class Belief(NamedTuple):
     """How many of the held-out pairs came first."""
 
 
-def first_belief(network: Network, suggested: np.ndarray | None, by_profiles: bool) -> Belief:
-    """From a partner or -1 for each source, from the targets whose profiles are nearest, or both."""
-    columns, chances = np.full((network.shape[0], WIDTH), -1, np.int32), np.zeros((network.shape[0], WIDTH), F)
-    if by_profiles:
-        distances, columns = network.nearest([side.profiles for side in network.sides], WIDTH)
-        distances[columns < 0] = 0
-        near = np.exp(-_SHARPNESS * (distances / (distances.max(1, keepdims=True) + 1e-9)) ** 2) * (columns >= 0)
-        chances = (_ALIKE * near / (near.sum(1, keepdims=True) + 1e-9)).astype(F)
-    if suggested is not None:
-        # What suggested them may have seen the pairs that are held out.
-        rows = np.setdiff1d(np.flatnonzero(suggested >= 0), network.held)
-        columns[rows], chances[rows] = -1, 0
-        columns[rows, 0], chances[rows, 0] = suggested[rows], _SUGGESTED
+def from_partners(network: Network, partners: np.ndarray) -> Belief:
+    """From a suggested partner, or -1, for each source."""
+    partners = partners.copy()
+    partners[network.held] = -1  # What suggested them may have seen these pairs.
+    columns, chances = Chances.of(partners)
+    return _first(network, Chances(columns, F(_SUGGESTED) * chances))
+
+
+def from_profiles(network: Network) -> Belief:
+    distances, columns = network.nearest([side.profiles for side in network.sides], _NEAREST)
+    distances[columns < 0] = 0
+    near = np.exp(-_SHARPNESS * (distances / (distances.max(1, keepdims=True) + 1e-9)) ** 2) * (columns >= 0)
+    return _first(network, Chances(columns, (_ALIKE * near / (near.sum(1, keepdims=True) + 1e-9)).astype(F)))
+
+
+def _first(network: Network, chances: Chances) -> Belief:
     weights = usual_weights(network, network.known)
     weights[CONSTANT] = _BOLDEST
-    return Belief(Chances(columns, chances), weights, holding=len(network.held) > 0)
+    return Belief(chances, weights, holding=len(network.held) > 0)
 
 
 def swept(network: Network, belief: Belief) -> Belief:
     known, held = network.known.copy(), network.held[: len(network.held) * belief.holding]
     known[held] = -1
     rows = np.flatnonzero((known < 0) & (network.groups[0] >= 0))
-    given = _premises(network, belief.chances.with_known(known), known, belief.weights)
-    out = _priced(network, sweep(*network.sides, given, network.hints, rows, held), held, belief.weights)
+    given, shares = premises(network, belief.chances.with_known(known), known, belief.weights)
+    out = _candidates(network, belief, given, rows, held)
     weights, reach = belief.weights.copy(), 0.0
     if not len(network.held):
-        weights[CONSTANT], reach = _paced(network, belief, out.log_odds[rows].max(1) - weights[CONSTANT])
+        weights[CONSTANT], reach = _paced(network, belief, out.log_odds.max(1)[rows] - weights[CONSTANT])
         out.log_odds[:] += weights[CONSTANT] - belief.weights[CONSTANT]
     chances, free = marginals(out.columns, out.log_odds, network.shape[1], _TOLERANCE)
-    chances *= 1 - F(_MEMORY) * np.minimum(given.paired, 1)[:, None]
-    moved = belief._replace(chances=Chances.ranked(out.columns, chances + F(_MEMORY) * out.before), reach=reach)
+
+    def revised(doubt: float) -> Chances:
+        new = with_swaps(out.columns, out.log_odds * shares[:, None] ** F(doubt), chances, network.shape[1])
+        return Chances.ranked(out.columns, new * (1 - F(_MEMORY) * given.paired)[:, None] + F(_MEMORY) * out.before)
+
+    moved = _counted(belief._replace(chances=revised(_DOUBT), weights=weights, reach=reach), belief, rows)
     if belief.holding:
-        offsets = np.where(out.columns[held] >= 0, np.log(free[held] + 1e-300), -np.inf)
-        right = out.columns[held] == network.known[held, None]
-        weights = fitted_weights(out.clues, offsets, right, usual_weights(network, network.known))
-        moved = moved._replace(recalled=int(np.sum(moved.chances.columns[held, 0] == network.known[held])))
-    elif not len(network.held):
-        constant, weights = weights[CONSTANT], usual_weights(network, moved.chances.likely)
-        weights[CONSTANT] = constant
-    return _counted(moved._replace(weights=weights), belief, rows)
+        return _learned(network, moved, out, free)
+    return _reweighed(network, moved) if moved.left else moved._replace(chances=revised(_LAST_DOUBT))
 
 
-def _premises(network: Network, believed: Chances, known: np.ndarray, weights: np.ndarray) -> Premises:
-    (columns, chances), (source, target) = believed, (graph.links for graph in network.graphs)
-    paired = np.minimum(chances.sum(1), 1)
-    taken = np.minimum(np.bincount(columns.ravel() + 1, chances.ravel(), network.shape[1] + 1)[1:], 1).astype(F)
-    model = survival(network.graphs, believed.likely)
-    free = np.where(network.groups[1] >= 0, np.log(np.maximum(1 - taken, F(_LEAST_FREE))), CLOSED)
-    free[known[known >= 0]] = CLOSED
-    heed = max(weights[HITS], F(0)) * shrinkage.py_func(2 * source.summed(paired[source.ends])) * (known < 0)
-    # A miss costs both sides alike, however much sparser one of them is.
-    lasting = 1 - np.sqrt((1 - model.lasting[0]) * F(1 - model.shares[1]))
-    misses = target.summed(np.log1p(-model.lasting[1][target.kinds] * taken[target.ends]))
-    seen = target.summed(taken[target.ends])
-    return Premises(columns, chances, paired, heed, model.table, lasting, free, misses, seen, weights)
-
-
-def _priced(network: Network, out: Sweep, held: np.ndarray, weights: np.ndarray) -> Sweep:
+def _candidates(network: Network, belief: Belief, given: Premises, rows: np.ndarray, held: np.ndarray) -> Sweep:
+    lacking = belief.left <= _MOST_SWEEPS - _EARLY and given.paired.sum() < _NEARLY_ALL * min(network.shape)
+    described = zip(network.sides, roles(network.graphs, given.table), strict=True)
+    source, target = (side._replace(roles=own) for side, own in described)
+    out = sweep(source, target, given, network.all_hints if lacking else network.hints, rows, held)
     if network.costs is not None:
         costs = network.costs_of(out.columns)
         barred = np.isinf(costs)
         out.columns[barred], out.before[barred], out.log_odds[barred], costs[barred] = -1, 0, CLOSED, 0
-        out.log_odds[:] += weights[COST] * costs
+        out.log_odds[:] += given.weights[COST] * costs
         out.clues[:, :, COST] = costs[held]
     return out
+
+
+def _learned(network: Network, belief: Belief, out: Sweep, free: np.ndarray) -> Belief:
+    """With the weights that the held-out pairs show."""
+    held, truth = network.held, network.known[network.held]
+    offsets = np.where(out.columns[held] >= 0, np.log(free[held] + 1e-300), -np.inf)
+    right, usual = out.columns[held] == truth[:, None], usual_weights(network, network.known)
+    recalled = int(np.sum(belief.chances.columns[held, 0] == truth))
+    return belief._replace(weights=fitted_weights(out.clues, offsets, right, usual), recalled=recalled)
+
+
+def _reweighed(network: Network, belief: Belief) -> Belief:
+    """Where no pairs were held out, the likely ones say how much distances count."""
+    if len(network.held):
+        return belief
+    weights = usual_weights(network, np.maximum(belief.chances.likely, network.known))
+    weights[CONSTANT] = belief.weights[CONSTANT]
+    return belief._replace(weights=weights)
 
 
 def _paced(network: Network, belief: Belief, best: np.ndarray) -> tuple[float, float]:
@@ -132,8 +149,9 @@ def _paced(network: Network, belief: Belief, best: np.ndarray) -> tuple[float, f
 def _counted(new: Belief, old: Belief, rows: np.ndarray) -> Belief:
     """With the number of sweeps that are left."""
     after, before = (float(np.sum(own.chances.chances[rows, 0] ** 2, dtype=float)) for own in (new, old))
-    first = old.left == _MOST_SWEEPS
-    settled = not first and abs(after - before) <= _SETTLED * after
+    done, steady = _MOST_SWEEPS - old.left, -_SETTLED * len(rows) <= after - before <= _SETTLED * after
+    held_back = 0 < new.reach and new.weights[CONSTANT] < _BOLDEST
+    settled = steady and not held_back and done >= (_FAINT_SWEEPS if after < _FAINT * len(rows) else 1)
     if not old.holding:
         return new._replace(left=0 if settled and old.left >= _LAST_SWEEPS + 1 else old.left - 1)
     if settled or old.left == _LAST_SWEEPS + 1:

@@ -7,6 +7,7 @@ from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from bigott.kernels.links import Links, shared_neighbours
 from bigott.problem.posed import Comparison
@@ -31,6 +32,8 @@ class Graph(NamedTuple):
     """For each kind of link, a code of its term, its direction and its weight, which means the same on both sides."""
     triangles: np.ndarray
     """How many each node is in."""
+    kind_weights: csr_array
+    """For each node and kind, how much its links of that kind say of it: more if the kind is rare."""
 
 
 def entries_of(term: Comparison, side: int) -> Chunk:
@@ -57,12 +60,13 @@ def graph_of(terms: Sequence[Comparison], side: int, offsets: Mapping[str, int],
     shared = np.maximum(shared, shared[reverse])
     rarity = _rarity(np.diff(starts).astype(F), tails, kinds, reverse, shared)
     links = Links(starts, tails, kinds.astype(np.int16), reverse, rarity)
-    return Graph(links, forms[codes >> 16] << 16 | codes & 0xFFFF, np.bincount(heads, shared, nodes) / 2)
+    return Graph(links, forms[codes >> 16] << 16 | codes & 0xFFFF, np.bincount(heads, shared, nodes) / 2, _kind_weights(links, len(codes)))
 
 
 def _labelled(terms: Sequence[Comparison], side: int, offsets: Mapping[str, int]) -> tuple[np.ndarray, ...]:
     """For each entry and each two of its nodes: those, its label and a bit for their axes. Then each label's form."""
-    parts, forms = [], np.empty(0, np.int64)
+    parts: list[tuple[np.ndarray, ...]] = []
+    forms = np.empty(0, np.int64)
     for number, term in enumerate(terms):
         entries = entries_of(term, side)
         others = [entries.indices[axis] for axis, name in enumerate(term.axes) if name not in offsets]
@@ -108,7 +112,7 @@ def _labels(bins: np.ndarray, others: Sequence[np.ndarray], most: int) -> tuple[
 def _rarity(
     degrees: np.ndarray, tails: np.ndarray, kinds: np.ndarray, reverse: np.ndarray, shared: np.ndarray
 ) -> np.ndarray:
-    """A link's other end has some links of its kind, and each goes to a node by that node's degree, or to one nearby."""
+    """A link's other end has some of its kind, and each goes to a node by that node's degree, or to one nearby."""
     own, other = degrees[tails[reverse]], degrees[tails]
     alike = other
     if kinds.any():
@@ -117,3 +121,14 @@ def _rarity(
     anywhere = alike * own / F(max(len(tails), 1))
     nearby = anywhere + F(_NEARBY) * shared / np.sqrt(own * other) * alike / other
     return np.minimum(np.column_stack([anywhere, nearby, nearby[reverse]]), F(_LIKELIEST)) ** F(-0.5)
+
+
+def _kind_weights(links: Links, kinds: int) -> csr_array:
+    nodes = len(links.starts) - 1
+    if kinds < 2:
+        return csr_array((nodes, kinds), dtype=F)
+    counts = csr_array((np.ones(len(links.ends), F), links.kinds.astype(np.int32), links.starts.copy()), (nodes, kinds))
+    counts.sum_duplicates()
+    rarity = np.log1p(nodes / np.bincount(counts.indices)).astype(F)
+    counts.data = (1 + np.log(counts.data)) * rarity[counts.indices]
+    return counts

@@ -42,7 +42,8 @@ class Network:
         degrees = (graph.links.degrees + 1.0 for graph in self.graphs)
         levels = [np.log(own / own.mean()).astype(F) for own in degrees]
         links = [graph.links for graph in self.graphs]
-        return list(map(Side, links, self.groups, levels, profiles(self.graphs), self.features, strict=True))
+        roles = [np.empty((length, 0), F) for length in self.shape]
+        return list(map(Side, links, self.groups, levels, profiles(self.graphs), self.features, roles, strict=True))
 
     @cached_property
     def held(self) -> np.ndarray:
@@ -63,6 +64,11 @@ class Network:
             hints = np.full((self.shape[0], HINTS), -1, np.int32)
             hints[rows[kept], ranks[kept]] = columns[order][kept]
         return np.hstack([hints, self.nearest(self.features, HINTS)[1]]) if self.features[0].size else hints
+
+    @cached_property
+    def all_hints(self) -> np.ndarray:
+        """The same, and the targets with the nearest profiles. Only those lead into parts that no link reaches."""
+        return np.hstack([self.hints, self.nearest([side.profiles for side in self.sides], HINTS)[1]])
 
     def nearest(self, points: Sequence[np.ndarray], count: int) -> tuple[np.ndarray, np.ndarray]:
         """For each source, the distances and numbers of the nearest targets in its group. -1 is none."""

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.special import expit, logsumexp
+from scipy.special import expit, logsumexp, softmax
 
 from bigott.kernels import sweep as clue
 from bigott.matching.network import Network
@@ -13,22 +13,27 @@ F = np.float32
 HIGHEST = 3.0
 """The most that the constant can be. Odds that are higher throughout change little, and slow the propagation."""
 _USUAL = {
-    clue.HITS: 0.7,
+    clue.HITS: 0.6,
     clue.SOURCE_MISSES: 0.1,
     clue.TARGET_MISSES: 0.1,
     clue.PLACE: 0.7,
     clue.DEGREE_GAP: -0.3,
     clue.PROFILE_GAP: -1.0,
     clue.FEATURE_GAP: -1.0,
+    clue.ROLE_GAP: -2.5,
     clue.COST: -1.0,
 }
 _STRONGEST = {clue.PROFILE_GAP: 1.0, clue.FEATURE_GAP: 3.0}
 """The most nats that a unit of these distances stands for. Profiles repeat much of what links say."""
 _LEAST_PAIRS, _MOST_PAIRS = 20, 2000
-_TRUST = 0.25
-"""The share of their weight that distances get, since they are not normal, and helped to choose the pairs."""
+_TYPICAL, _TRUST = 0.6, 1.0
+"""If true pairs are typically at distance d and others at D, a distance of d stands for so many times log(D / d)."""
 _RIDGE = 20.0
 """The precision with which the usual weights are believed."""
+_FREAK = 0.01
+"""Any listed target may be the partner with this chance, so that one misjudged hub does not set the weights."""
+_MOST_LISTED = 0.87
+"""Held-out sources all have partners and others may not, so no greater share is taken to be listed."""
 _NEWTON_STEPS, _STEP_SIZES = 3, (1.0, 0.3, 0.1, 0.03)
 _HOPE = 1.0
 """Nats on top of the constant that held-out pairs show, which lack the help that they could give each other."""
@@ -43,9 +48,9 @@ def usual_weights(network: Network, partners: np.ndarray) -> np.ndarray:
     rows, (source, target) = np.random.default_rng(0).permutation(rows)[:_MOST_PAIRS], network.sides
     points = (source.profiles, target.profiles), (source.features, target.features)
     for (number, strongest), (x, y) in zip(_STRONGEST.items(), points, strict=True):
-        near, far = (np.linalg.norm(x[rows] - y[np.roll(partners[rows], turn)], axis=1) for turn in (0, 1))
-        slope = 2 * (far.mean() - near.mean()) / (near.var() + far.var() + 1e-9)
-        weights[number] = -np.clip(_TRUST * slope, 0, strongest)
+        gaps = (np.linalg.norm(x[rows] - y[np.roll(partners[rows], turn)], axis=1) for turn in (0, 1))
+        near, far = (np.quantile(own, _TYPICAL) + 1e-6 for own in gaps)
+        weights[number] = -np.clip(_TRUST * math.log(far / near) / near, 0, strongest)
     return weights
 
 
@@ -57,27 +62,25 @@ def fitted_weights(clues: np.ndarray, offsets: np.ndarray, right: np.ndarray, us
     listed = right.any(1)
     weights = _conditional_logit(clues[listed].astype(float), offsets[listed], right[listed], usual.astype(float))
     weights[clue.CONSTANT] = 0
-    totals, constants = logsumexp(clues @ weights + offsets, axis=1), np.linspace(-50, HIGHEST, 107)
+    highest = HIGHEST - min(np.median(np.where(np.isfinite(offsets), clues @ weights, -50).max(1)), 0)
+    totals, constants = logsumexp(clues @ weights + offsets, axis=1), np.linspace(-50, highest, 107)
     expected = expit(totals[:, None] + constants).sum(0)
-    weights[clue.CONSTANT] = min(np.interp(listed.sum() + 0.5, expected, constants) + _HOPE, HIGHEST)
+    weights[clue.CONSTANT] = min(np.interp(min(listed.sum() + 0.5, _MOST_LISTED * len(listed)), expected, constants) + _HOPE, highest)
     return weights.astype(F)
 
 
 def _conditional_logit(clues: np.ndarray, offsets: np.ndarray, right: np.ndarray, usual: np.ndarray) -> np.ndarray:
     def loss_and_shares(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = clues @ weights + offsets
-        logits -= logits.max(1, keepdims=True, initial=-math.inf)
-        odds = np.exp(logits)
-        totals = odds.sum(1, keepdims=True)
-        return np.log(totals).sum() - logits[right].sum() + _RIDGE * np.sum((weights - usual) ** 2) / 2, odds / totals
+        shares = softmax(clues @ weights + offsets, axis=1)
+        return _RIDGE * np.sum((weights - usual) ** 2) / 2 - np.log(shares[right] + _FREAK).sum(), shares
 
     weights, flat = usual, clues.reshape(-1, clue.CLUES)
     loss, shares = loss_and_shares(weights)
     for _ in range(_NEWTON_STEPS):
-        means = np.einsum("rc,rcf->rf", shares, clues)
-        gradient = means.sum(0) - clues[right].sum(0) + _RIDGE * (weights - usual)
-        curvature = (flat.T * shares.ravel()) @ flat - means.T @ means + _RIDGE * np.eye(clue.CLUES)
-        move = np.linalg.solve(curvature, gradient)
+        trust, means = shares[right] / (shares[right] + _FREAK), np.einsum("rc,rcf->rf", shares, clues)
+        gradient = trust @ (means - clues[right]) + _RIDGE * (weights - usual)
+        curvature = (flat.T * (shares * trust[:, None]).ravel()) @ flat - (means.T * trust) @ means
+        move = np.linalg.solve(curvature + _RIDGE * np.eye(clue.CLUES), gradient)
         for size in _STEP_SIZES:
             tried, tried_shares = loss_and_shares(weights - size * move)
             if tried < loss:

@@ -41,12 +41,15 @@ def job_of(problem: Problem) -> str:
     return "plans of " + " and ".join("{:,} x {:,}".format(*own.shape) for own in problem.polytopes.values())
 
 
+def too_large_for_dense(problem: Problem) -> bool:
+    return any(math.prod(problem.polytopes[name].shape) > _DENSE_PLAN_CELLS for name in problem.free)
+
+
 def _layouts(problem: Problem, resources: Resources, overrides: Overrides) -> list[_PlanLayout]:
     dense, sparse = _PlanLayout(dense=True, gpu=resources.gpu > 0), _PlanLayout(dense=False)
     if overrides.plans != "auto":
         return [dense if overrides.plans == "dense" else sparse]
-    cells = max([0, *(math.prod(problem.polytopes[name].shape) for name in problem.free)])
-    if cells > _DENSE_PLAN_CELLS and not _suffers_from_sparse_plans(problem):
+    if too_large_for_dense(problem) and not _suffers_from_sparse_plans(problem):
         return [sparse]
     return list(dict.fromkeys([dense, dense._replace(gpu=False), sparse]))
 

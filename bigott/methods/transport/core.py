@@ -18,8 +18,8 @@ from bigott.problem.checks import make_problem
 from bigott.problem.terms import Term
 from bigott.tensors.convert import as_tensor
 
-_LEAST_DEGREE = 2.0
-"""Hubs with fewer links among themselves fall apart into trees, which fit anywhere."""
+_LEAST_DEGREE, _LEAST_JOINED = 3.0, 0.5
+"""Hubs with fewer links among themselves, or a smaller share in one piece, make small shapes that fit anywhere."""
 _APART = 10.0
 """The distance between the features of nodes that belong to different plans."""
 
@@ -42,9 +42,10 @@ class Core:
     def setting(self) -> Setting | None:
         """None if it could show nothing, or does not fit."""
         graphs, described = zip(*map(self._side, (0, 1)), strict=True)
-        if any(graph.nnz < _LEAST_DEGREE * graph.shape[0] for graph in graphs):
+        if not all(map(_hangs_together, graphs)):
             return None
-        terms = [Term(*map(as_tensor, graphs), "aa"), Term(*map(as_tensor, described), "a:", weight=None)]
+        source, target, ours, theirs = map(as_tensor, graphs + described)
+        terms = [Term(source, target, "aa"), Term(ours, theirs, "a:", weight=None)]
         problem = make_problem(terms, seed=self.network.seed)
         try:
             strategies = plan_transport(problem, self.resources)
@@ -65,3 +66,10 @@ class Core:
         heaviest, partners = plan.heaviest(1), np.full(len(ours), -1)
         partners[sources[np.diff(heaviest.indptr) > 0]] = targets[heaviest.indices]
         return np.where(ours == theirs[partners], partners, -1)
+
+
+def _hangs_together(graph: csr_array) -> bool:
+    from scipy.sparse.csgraph import connected_components
+
+    largest = np.bincount(connected_components(graph, directed=False)[1]).max()
+    return bool(graph.nnz >= _LEAST_DEGREE * graph.shape[0] and largest >= _LEAST_JOINED * graph.shape[0])

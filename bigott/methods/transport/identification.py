@@ -1,6 +1,7 @@
 """Whether a solve says which item is which, by what evidence, and in how much memory. No entry is read for it."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 from bigott.methods.transport.posing import plan_transport
@@ -10,9 +11,10 @@ from bigott.objectives.strategy import Strategy
 from bigott.planning.budget import Budget, ShortfallError
 from bigott.planning.overrides import Overrides
 from bigott.planning.resources import Resources
+from bigott.planning.strategies import too_large_for_dense
 from bigott.problem.posed import FEATURES, Classes, Comparison, Problem
 
-CORE = 1000
+CORE = 500
 """How many of the best-connected nodes are aligned densely first."""
 
 _MOST_NODE_AXES = 4
@@ -96,9 +98,15 @@ def _with_links(
     host, memory = Budget.all_of(resources)[0], _SOURCE_BYTES * n + _TARGET_BYTES * m
     memory += _LINK_BYTES * max(links) + _ENTRY_BYTES * min(links)
     host.take(memory, "links and their candidates")
-    strategies = plan_transport(problem, resources.with_budget(host.left), options, overrides)
+    strategies = plan_transport(problem, resources.with_budget(host.left), options, _laid_out(problem, overrides))
     grows = not strategies[0].dense_plans and options.informed and not overrides.route
     core = resources.without_gpus().with_budget(host.left)
     if grows and overrides.plans == "auto":
         host.take(2 * DENSE_PLAN_BYTES * min(n, CORE) * min(m, CORE), "dense core")
     return Planned(strategies, Identification(nodes, grows, memory, core))
+
+
+def _laid_out(problem: Problem, overrides: Overrides) -> Overrides:
+    """Growth needs no dense plans, even where mirror steps would."""
+    free = overrides == Overrides() and not problem.unbalanced
+    return replace(overrides, plans="sparse") if free and too_large_for_dense(problem) else overrides

@@ -10,7 +10,7 @@ import numpy as np
 from bigott.engine.method import Method, Stage, Stages, Subsolve
 from bigott.engine.state import State, Step
 from bigott.matching.chances import Chances
-from bigott.matching.growth import first_belief, swept
+from bigott.matching.growth import from_partners, from_profiles, swept
 from bigott.matching.verdict import credence
 from bigott.methods.transport import matches
 from bigott.methods.transport.copies import copy_classes, side_classes
@@ -26,6 +26,10 @@ _ANCHORED = 0.03
 """With this share of the nodes known, beliefs grow from those alone."""
 
 
+def _unidentified(state: State[Work]) -> bool:
+    return state.work.posterior is None and not state.work.copied
+
+
 class Identifying:
     def __init__(
         self, setting: Setting, plan: Identification, solve: Callable[[Setting], Method[Any, Solution]]
@@ -37,15 +41,15 @@ class Identifying:
     def before(self) -> Stages:
         if not self._plan.grows or self._setting.options.given:
             return []
-        core = Subsolve("core", self._pose_core, self._adopt_core, self._has_core)
-        return [core, Stage("grow", self._grow, lambda state: not state.work.copied)]
+        return [
+            Subsolve("core", self._pose_core, self._adopt_core, self._has_core),
+            Stage("grow", self._grow, lambda state: state.work.belief is not None),
+            Stage("spread", self._grow, _unidentified),
+        ]
 
     def after(self) -> Stages:
-        def unknown(state: State[Work]) -> bool:
-            return state.work.posterior is None and not state.work.copied
-
-        first = Stage("believe", self._believe, unknown) if self._plan.nodes else Stage("weigh", self._weigh, unknown)
-        return [first, Stage("match", self._match, lambda state: not unknown(state))]
+        first = ("believe", self._believe) if self._plan.nodes else ("weigh", self._weigh)
+        return [Stage(*first, _unidentified), Stage("match", self._match, lambda state: not _unidentified(state))]
 
     @cached_property
     def _anchored(self) -> bool:
@@ -65,13 +69,14 @@ class Identifying:
         return self._solve(self._core.setting)
 
     def _adopt_core(self, state: State[Work], solution: Solution) -> Step[Work]:
-        belief = first_belief(self._linking.network, self._core.suggested(solution.plans["a"]), by_profiles=True)
-        return Step(replace(state.work, belief=belief))
+        suggested = self._core.suggested(solution.plans["a"])
+        return Step(replace(state.work, belief=from_partners(self._linking.network, suggested)))
 
     def _grow(self, state: State[Work]) -> Step[Work]:
-        """If it finds nothing, mirror steps get their turn."""
+        """If it finds nothing, the next start gets its turn: profiles after the core, and mirror steps after those."""
         if state.work.belief is None:
-            belief = first_belief(self._linking.network, None, by_profiles=not self._anchored)
+            network = self._linking.network
+            belief = from_partners(network, network.known) if self._anchored else from_profiles(network)
             return Step(replace(state.work, belief=belief), done=False)
         step = self._sweep(state)
         found = step.work.posterior is None or step.work.posterior.found
@@ -82,7 +87,7 @@ class Identifying:
             return self._sweep(state)
         assert state.best is not None
         partners = {name: matches.heaviest(state.best.found[name]) for name in self._plan.nodes}
-        belief = first_belief(self._linking.network, self._linking.joined(partners), by_profiles=False)
+        belief = from_partners(self._linking.network, self._linking.joined(partners))
         return Step(replace(state.work, belief=belief), done=False)
 
     def _sweep(self, state: State[Work]) -> Step[Work]:

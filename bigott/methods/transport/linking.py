@@ -80,7 +80,7 @@ class Linking:
 
     def _features(self) -> list[np.ndarray]:
         described = [
-            (self.nodes.index(name), signatures)
+            (self.nodes.index(name), signatures[:2])
             for summand in self.setting.objective.tame.summands
             if isinstance(summand, TensorSummand) and summand.term.linear and set(summand.degrees) & set(self.nodes)
             for name, signatures in by_features(summand.operands).items()

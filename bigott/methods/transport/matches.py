@@ -1,6 +1,6 @@
 """Between plans and chances: a plan that starts from chances, and the matches that are published beside a plan."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +18,8 @@ from bigott.problem.posed import Problem
 _LISTED = 16
 _BY_PLAN = 0.03
 """What a pair of the plan gains in the assignment, so that the plan decides where chances say little."""
+_FAVOUR = 1.25
+"""The odds by which a pair of the plan gains on its source's other candidates. The plan draws on all pairs at once."""
 _LEAST_CREDENCE = 0.01
 """Where nothing was found, candidates keep this share of their chances, and so their order."""
 
@@ -44,18 +46,24 @@ def likeliest_plan(polytope: Polytope, chances: Chances) -> Plan:
 
 
 def matched(
-    problem: Problem, plans: Mapping[str, Plan], posterior: Posterior, classes: Mapping[str, Sequence[np.ndarray]]
+    problem: Problem, plans: Mapping[str, Plan], posterior: Posterior, classes: Mapping[str, Iterable[np.ndarray]]
 ) -> Posterior:
     """With partners, and with chances that allow for the verdict and for items that nothing tells apart."""
     chances, partners = {}, {}
     for name, given in posterior.chances.items():
         polytope, known = problem.polytopes[name], problem.polytopes[name].known_partners
         own = given._replace(chances=given.chances * max(posterior.credence, _LEAST_CREDENCE)).with_known(known)
+        own = _favouring(own, heaviest(plans[name]))
         every = _assigned(polytope, plans[name], own)
         chances[name] = (shared(own, *classes[name]) if name in classes else own).with_known(known)
         count = len(every) if polytope.balanced else min(int(side.matched.sum()) for side in plans[name].sides)
         partners[name] = np.where(known >= 0, known, _surest(every, chances[name], count))
     return Posterior(chances, posterior.credence, partners)
+
+
+def _favouring(given: Chances, planned: np.ndarray) -> Chances:
+    raised = given.chances * np.where(given.columns == planned[:, None], np.float32(_FAVOUR), np.float32(1))
+    return Chances.ranked(given.columns, raised * (given.chances.sum(1) / (raised.sum(1) + 1e-30))[:, None])
 
 
 def _assigned(polytope: Polytope, plan: Plan, chances: Chances) -> np.ndarray:
