@@ -20,8 +20,10 @@ _LEAST_NOISE = 1e-4
 
 def coldness(pairs: Shortlist, partners: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """1 / T for each term, or 0 if it shows nothing."""
-    sums, differences = _cycles(pairs, partners, _neighbours(pairs, partners, rng))
-    return np.array([_coldness(*term) for term in zip(sums, differences, strict=True)])
+    rows = _neighbours(pairs, partners, rng)
+    if not len(rows):  # Too few items to show any noise.
+        return np.array([1 / (_LEAST_NOISE**2 * (abs(values).max() or 1.0)) for values in pairs.values])
+    return np.array([_coldness(*term) for term in zip(*_cycles(pairs, partners, rows), strict=True)])
 
 
 def _coldness(sums: np.ndarray, differences: np.ndarray) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,17 +11,15 @@ import numpy as np
 from bigott.kernels.marginals import marginals
 from bigott.kernels.simplex import Basis, maximise
 from bigott.matching.cycles import coldness
-from bigott.matching.shortlists import Shortlist, owners_of
+from bigott.matching.shortlists import Evidence, Shortlist, owners_of
 from bigott.plans.ragged import from_padded
 from bigott.plans.ties import tie_orders
 
-SAME = 0.95
-"""Matchings that agree for this share of the sources give much the same costs and temperatures."""
-_MOST_FITS = 3
-_STEADY = 0.1
-"""A temperature has settled once it moves by less than this share, which is about what its sample leaves open."""
-_CLEARER = 1.2
-"""Items stay single only if the pairs that are left have this many times less noise."""
+_MOST_FITS = 4
+_SURE, _DOUBTFUL = 0.95, 0.5
+"""Above the first sureness a drawn matching is much like the best. Below the second, one fit falls short."""
+_CLEARER = 1.5
+"""One matching is clearer than another if it shows this many times less noise, which no sample does by luck."""
 _SEED, _LEAST_SEED = 0.1, 8
 """The cheapest tenth of the pairs, and at least so many, are taken to be true."""
 _SPREADS, _MARGIN = 5.0, 8.0
@@ -28,6 +27,7 @@ _SPREADS, _MARGIN = 5.0, 8.0
 _SINGLE = 12.0
 """The most nats that staying single is charged. More would slow the propagation, and less would break long chains."""
 _TOLERANCE = 0.003
+"""The error that is left in the chances, and in nats that of the best matching."""
 _DRAWS = 4
 """How often a source draws again if its target was taken."""
 _LEAST_LEFT = 0.02
@@ -47,27 +47,37 @@ class Odds:
     @classmethod
     def fitted(cls, pairs: Shortlist, partners: np.ndarray, rng: np.random.Generator) -> Odds:
         """The best matching has absorbed some noise, so the weights are measured again on matchings that are drawn."""
-        odds = cls(pairs, partners, coldness(pairs, partners, rng))._with_or_without_singles(rng)
-        for _ in range(_MOST_FITS):
+        odds = cls(pairs, partners, coldness(pairs, partners, rng))._with_or_without_singles(rng)._cleared(rng)
+        for fit in range(_MOST_FITS):
+            if odds.sureness > (_DOUBTFUL if fit else _SURE):
+                break
             drawn = odds.drawn(rng)
-            if np.mean(drawn == odds.partners) >= SAME:
-                break
-            weights = coldness(pairs, drawn, rng)
-            if np.allclose(weights, odds.weights, rtol=_STEADY, atol=0):
-                break
-            odds = replace(odds, partners=drawn, weights=weights)
+            odds = replace(odds, partners=drawn, weights=coldness(pairs, drawn, rng))
         return odds
 
     def _with_or_without_singles(self, rng: np.random.Generator) -> Odds:
         """A costly pair may be of two strangers, or of one item that lies where the sides are most distorted."""
         eager = replace(self, choosy=False)
-        if np.sum(self.best >= 0) >= self.pairs.most_pairs or np.array_equal(self.best, eager.best):
+        if np.sum(self.best >= 0) >= self.pairs.allowed.most_pairs or np.array_equal(self.best, eager.best):
             return self
         ours, theirs = (coldness(self.pairs, odds.best, rng) for odds in (self, eager))
         return self if (ours > _CLEARER * theirs).any() else eager
 
-    def under(self, pairs: Shortlist, rng: np.random.Generator) -> Odds:
+    def _cleared(self, rng: np.random.Generator) -> Odds:
+        """Wrong pairs pass for noise, so the weights are measured again while the best matching sheds them."""
+        odds = self
+        for _ in range(_MOST_FITS):
+            if np.array_equal(odds.best, odds.partners):
+                break
+            weights = coldness(self.pairs, odds.best, rng)
+            if not (weights > _CLEARER * odds.weights).any():
+                break
+            odds = replace(odds, partners=odds.best, weights=weights)
+        return odds
+
+    def under(self, terms: Sequence[Evidence], rng: np.random.Generator) -> Odds:
         """The odds from other costs of the same pairs."""
+        pairs = replace(self.pairs, terms=terms)
         return replace(self, pairs=pairs, weights=coldness(pairs, self.partners, rng))
 
     def heated(self, factor: float) -> Odds:
@@ -78,10 +88,8 @@ class Odds:
         """The log odds of each pair against both its items staying single."""
         columns, costs = self.pairs.columns, np.tensordot(self.weights, self.pairs.values, 1)
         paid = costs[self.pairs.places(self.partners)]
-        if self.choosy and len(paid):
-            most = _limit(paid)
-        else:
-            most = costs.max() + np.ptp(costs) + 2 * _SINGLE
+        beyond_all = costs.max() + np.ptp(costs) + 2 * _SINGLE
+        most = _limit(paid) if self.choosy and len(paid) else beyond_all
         return np.where(columns >= 0, most - costs, -np.inf)
 
     @cached_property
@@ -123,7 +131,11 @@ class Odds:
     @property
     def sureness(self) -> float:
         """The mean chance of a source's likeliest target, among as many sources as can have one."""
-        return float(self.chances.max(1).sum() / max(self.pairs.most_pairs, 1))
+        return float(self.chances.max(1).sum() / max(self.pairs.allowed.most_pairs, 1))
+
+    def support(self, partners: np.ndarray) -> float:
+        """How many of these pairs can be expected to be right, as a share of those that there can be."""
+        return float(self.chances[self.pairs.places(partners)].sum() / max(self.pairs.allowed.most_pairs, 1))
 
     def drawn(self, rng: np.random.Generator) -> np.ndarray:
         """A matching whose pairs come up about as often as their chances say."""

@@ -25,6 +25,10 @@ class Allowed:
     targets: np.ndarray
     forbidden: csr_array | None = None
 
+    @property
+    def most_pairs(self) -> int:
+        return int(min(self.sources.sum(), self.targets.sum()))
+
     @cached_property
     def barred(self) -> ExactCosts:
         shape = len(self.sources), len(self.targets)
@@ -83,10 +87,6 @@ class Shortlist:
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.allowed.sources), len(self.allowed.targets)
-
-    @property
-    def most_pairs(self) -> int:
-        return int(min(self.allowed.sources.sum(), self.allowed.targets.sum()))
 
     def places(self, partners: np.ndarray) -> np.ndarray:
         """Where a matching's pairs are on the lists."""

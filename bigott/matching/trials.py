@@ -16,9 +16,9 @@ from bigott.matching.cycles import closeness
 from bigott.matching.odds import Odds
 
 _WIDTH = 16
-_FLOOR, _CROWDING, _LUCK = 0.35, 0.25, 1.0
+_FLOOR, _CROWDING, _LUCK = 0.25, 0.45, 0.7
 """Unrelated items get a sureness of up to floor + crowding * closeness, give or take luck / sqrt(items)."""
-_CERTAIN = 0.8
+_CERTAIN = 0.9
 """No coincidence is this sure when it is hot."""
 
 
@@ -35,10 +35,9 @@ class Trial(NamedTuple):
     @property
     def chances(self) -> Chances:
         """The mixture of cold and hot that gives the likeliest matching as much chance as the shaken odds do."""
-        best = self.cold.pairs.places(self.cold.best)
-        cold, hot, shaken = (odds.chances[best].sum() for odds in self)
-        share = np.clip((shaken - hot) / (cold - hot), 0, 1) if cold > hot else 1.0
-        mixed = Chances.ranked(self.cold.pairs.columns, share * self.cold.chances + (1 - share) * self.hot.chances)
+        cold, hot, shaken = (odds.support(self.cold.best) for odds in self)
+        cold_share, hot_share = (np.interp(shaken, [0, hot, max(cold, hot)], ends) for ends in ([0, 0, 1], [0, 1, 0]))
+        mixed = Chances.ranked(self.cold.pairs.columns, cold_share * self.cold.chances + hot_share * self.hot.chances)
         return Chances(mixed.columns[:, :_WIDTH], mixed.chances[:, :_WIDTH])
 
     def found(self, rng: np.random.Generator) -> bool:
@@ -47,4 +46,4 @@ class Trial(NamedTuple):
             return True
         odds = self.shaken
         floor = _FLOOR + _CROWDING * closeness(odds.pairs, odds.partners, odds.weights, rng)
-        return odds.sureness > floor + _LUCK / math.sqrt(max(odds.pairs.most_pairs, 1))
+        return odds.sureness > floor + _LUCK / math.sqrt(max(odds.pairs.allowed.most_pairs, 1))

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from bigott.matching.chances import Chances
-from bigott.matching.odds import SAME, Odds
+from bigott.matching.odds import Odds
 from bigott.matching.shortlists import Allowed, Evidence, Shortlist
 from bigott.matching.trials import Trial
 from bigott.methods.transport.diagonals import Pull
@@ -23,52 +24,66 @@ from bigott.plans.sparse import SparsePlan
 
 Partners = Mapping[str, np.ndarray]
 
-_MOST_ROUNDS = 4
-_PROGRESS = 0.1
-"""Costs are worked out again while that makes the mean source surer by this much."""
+_MOST_ROUNDS, _MOST_SHAKES = 4, 3
+_SLIGHT = 0.05
+"""A change in this share of the pairs is not worth working the costs out again."""
+_FEWEST = 4
+"""Fewer pairs than this can agree closely by luck."""
+_LISTED = 32
+"""About how many rivals a source has on its list."""
 
 
 def weighed(
     setting: Setting, plans: Mapping[str, Plan], rng: np.random.Generator
 ) -> tuple[dict[str, Chances], bool] | None:
-    """Each free plan's chances, and whether they are beyond chance. None if exact costs are out of reach."""
-    if not setting.polishes:
-        return None
+    """Each free plan's chances, and whether they are beyond chance.
+
+    None if exact costs are out of reach, or if there are too few items to tell signal from noise.
+    """
     matchings = {name: _Matching(setting, name) for name in setting.problem.free}
+    sizes = {name: own.allowed.most_pairs for name, own in matchings.items() if own.allowed.most_pairs >= _FEWEST}
+    if not setting.polishes or not sizes:
+        return None
     odds = _settled(matchings, {name: own.start(plans[name]) for name, own in matchings.items()}, rng)
     trials = _tried(matchings, odds, rng)
-    return {name: trial.chances for name, trial in trials.items()}, next(iter(trials.values())).found(rng)
+    # Two tables may have the same few columns, and yet other rows.
+    found = any(trials[name].found(rng) for name in dict.fromkeys([next(iter(sizes)), max(sizes, key=sizes.__getitem__)]))
+    return {name: trial.chances for name, trial in trials.items()}, found
 
 
 def _settled(matchings: Mapping[str, _Matching], partners: Partners, rng: np.random.Generator) -> dict[str, Odds]:
     """The odds under the likeliest matchings, which may leave out items that the plans had to move."""
     odds: dict[str, Odds] = {}
-    partners, sureness = dict(partners), 0.0
+    partners = dict(partners)
     for _ in range(_MOST_ROUNDS):
-        before = dict(partners)
+        progress = 0.0
         for name, own in matchings.items():
             weights = odds[name].weights if name in odds else own.weights
-            pairs = Shortlist.of(own.evidence(partners, matchings), weights, partners[name], own.allowed, rng)
-            odds[name] = Odds.fitted(pairs, partners[name], rng)
-            partners[name] = odds[name].best
-        last, sureness = sureness, min(own.sureness for own in odds.values())
-        if _same(before, partners) or sureness < last + _PROGRESS:
+            pairs = Shortlist.of(own.evidence(partners, matchings, True), weights, partners[name], own.allowed, rng)
+            odds[name] = new = Odds.fitted(pairs, partners[name], rng)
+            progress = max(progress, new.support(new.best) - new.support(partners[name]))
+            partners[name] = new.best
+        if progress < _SLIGHT:
             break
     return odds
 
 
 def _tried(matchings: Mapping[str, _Matching], odds: Mapping[str, Odds], rng: np.random.Generator) -> dict[str, Trial]:
-    # A loss among d pairs helps each of them, so coincidences lift a pair's margin d times, and its nats d * d times.
-    hot = {name: odds[name].heated(own.degree**2) for name, own in matchings.items()}
-    shaken = {name: own.drawn(rng) for name, own in hot.items()}
-    if _same(shaken, {name: own.best for name, own in odds.items()}):
-        return {name: Trial(odds[name], hot[name], odds[name]) for name in odds}
-    lists = {name: replace(odds[name].pairs, terms=own.evidence(shaken, matchings)) for name, own in matchings.items()}
-    return {name: Trial(odds[name], hot[name], odds[name].under(lists[name], rng)) for name in odds}
+    """Shake the pairs until that takes nothing more from them."""
+    first = hot = {name: own.heated(matchings[name].heat) for name, own in odds.items()}
+    shaken = odds
+    for _ in range(_MOST_SHAKES if _loss(odds, hot) > _SLIGHT else 0):
+        before, drawn = shaken, {name: own.drawn(rng) for name, own in hot.items()}
+        terms = {name: own.evidence(drawn, matchings, False) for name, own in matchings.items()}
+        shaken = {name: own.under(terms[name], rng) for name, own in odds.items()}
+        if _loss(before, shaken) < _SLIGHT:
+            break
+        hot = {name: own.heated(matchings[name].heat) for name, own in shaken.items()}
+    return {name: Trial(odds[name], first[name], shaken[name]) for name in odds}
 
 
-def _same(first: Partners, second: Partners) -> bool:
-    return all(np.mean(first[name] == second[name]) >= SAME for name in first)
+def _loss(before: Mapping[str, Odds], after: Mapping[str, Odds]) -> float:
+    return max(before[name].sureness - after[name].sureness for name in before)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,22 +119,30 @@ class _Matching:
         return np.array([weight for weight, _ in self._terms])
 
     @property
-    def degree(self) -> float:
-        """The most pairs that share one loss."""
-        return max(sum(summand.degrees.values()) for _, summand in self._terms)
+    def heat(self) -> float:
+        """By how much coincidences can lift a pair's log odds.
+
+        A loss among d pairs helps each of them, which lifts a margin d times, and its nats d * d times. And the pair
+        was the best of all targets, but meets only the listed ones.
+        """
+        degree = max(sum(summand.degrees.values()) for _, summand in self._terms)
+        return degree**2 * math.log(max(*self.polytope.shape, _LISTED), _LISTED)
 
     def start(self, plan: Plan) -> np.ndarray:
         partners = _heaviest(self.polytope.free_part(plan.to_sparse()))
         return np.where(self.allowed.sources & self.allowed.targets[partners], partners, -1)
 
-    def evidence(self, partners: Partners, matchings: Mapping[str, _Matching]) -> list[Evidence]:
+    def evidence(self, partners: Partners, matchings: Mapping[str, _Matching], whole: bool) -> list[Evidence]:
+        """What each term charges under these partners. `whole` says that every pair will be looked at."""
+        lead = self.setting.lead
+        written = lead.dense_plans and (whole or not lead.filled)
         partners = {name: np.maximum(own, matchings[name].known) for name, own in partners.items()}
         plans = {name: _plan(matchings[name].polytope, own) for name, own in partners.items()}
         found = []
         for _, summand in self._terms:
             costs = summand.costs({**self.setting.problem.fixed, **plans}, self.name, 1.0)
             pull = Pull.of(summand.operands, self.name, partners) if isinstance(summand, TensorSummand) else None
-            found.append(Evidence(costs.written_out() if self.setting.lead.dense_plans else costs, pull))
+            found.append(Evidence(costs.written_out() if written and not costs.quick else costs, pull))
         return found
 
 
