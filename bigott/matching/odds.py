@@ -28,10 +28,6 @@ _SINGLE = 12.0
 """The most nats that staying single is charged. More would slow the propagation, and less would break long chains."""
 _TOLERANCE = 0.003
 """The error that is left in the chances, and in nats that of the best matching."""
-_DRAWS = 4
-"""How often a source draws again if its target was taken."""
-_LEAST_LEFT = 0.02
-"""A source whose free targets have less chance than this stays single in a draw."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +47,7 @@ class Odds:
         for fit in range(_MOST_FITS):
             if odds.sureness > (_DOUBTFUL if fit else _SURE):
                 break
-            drawn = odds.drawn(rng)
+            drawn = pairs.drawn(odds.chances, rng)
             odds = replace(odds, partners=drawn, weights=coldness(pairs, drawn, rng))
         return odds
 
@@ -80,13 +76,14 @@ class Odds:
         pairs = replace(self.pairs, terms=terms)
         return replace(self, pairs=pairs, weights=coldness(pairs, self.partners, rng))
 
-    def heated(self, factor: float) -> Odds:
-        return replace(self, weights=self.weights / factor)
+    @cached_property
+    def _costs(self) -> np.ndarray:
+        return np.tensordot(self.weights, self.pairs.values, 1)
 
     @cached_property
     def _gains(self) -> np.ndarray:
         """The log odds of each pair against both its items staying single."""
-        columns, costs = self.pairs.columns, np.tensordot(self.weights, self.pairs.values, 1)
+        columns, costs = self.pairs.columns, self._costs
         paid = costs[self.pairs.places(self.partners)]
         beyond_all = costs.max() + np.ptp(costs) + 2 * _SINGLE
         most = _limit(paid) if self.choosy and len(paid) else beyond_all
@@ -115,42 +112,42 @@ class Odds:
         log_odds = self._gains - np.maximum(prices - _SINGLE, 0) - np.maximum(profits - _SINGLE, 0)
         return self._with_swaps(marginals(columns, log_odds, m, _TOLERANCE)[0].astype(float))
 
+    @cached_property
+    def _rivals(self) -> np.ndarray:
+        """For each listed pair, the source that has its target in the best matching, or -1."""
+        return np.append(owners_of(self.best, self.pairs.shape[1]), -1)[self.pairs.columns]
+
+    @cached_property
+    def _margins(self) -> np.ndarray:
+        """The nats that the best matching loses if a paired source takes a target, and gives its own in exchange."""
+        paid = (self._costs * self.pairs.places(self.best)).sum(1)
+        possible = (self.pairs.columns >= 0) & (self.best >= 0)[:, None]
+        margins, swaps = np.where(possible, self._costs - paid[:, None], np.inf), possible & (self._rivals >= 0)
+        rivals, left_over = self._rivals[swaps], self.best[np.nonzero(swaps)[0]]
+        margins[swaps] += self.weights @ self.pairs.at(rivals, left_over) - paid[rivals]
+        margins[swaps] += self.pairs.allowed.barred.at(rivals, left_over)
+        return np.maximum(margins, 0)
+
     def _with_swaps(self, chances: np.ndarray) -> np.ndarray:
         """Belief propagation is blind to the shortest cycles: of two near twins it takes the likelier for certain."""
-        pairs, best = self.pairs, self.best
-        own, owners = pairs.places(best), np.append(owners_of(best, pairs.shape[1]), -1)[pairs.columns]
-        rows, places = np.nonzero((owners >= 0) & (best >= 0)[:, None] & ~own)
-        rivals, held = owners[rows, places], (chances * own).sum(1)
-        costs = np.tensordot(self.weights, pairs.values, 1)
-        paid, left_over = (costs * own).sum(1), self.weights @ pairs.at(rivals, best[rows])
-        margins = costs[rows, places] + left_over - paid[rows] - paid[rivals]
-        swapped, raised = np.minimum(held[rows], held[rivals]) * np.exp(-np.maximum(margins, 0)), chances.copy()
-        raised[rows, places] = np.maximum(chances[rows, places], swapped)
+        held = np.append((chances * self.pairs.places(self.best)).sum(1), 0.0)
+        raised = np.maximum(chances, np.minimum(held[:-1, None], held[self._rivals]) * np.exp(-self._margins))
         return raised / (1 + (raised - chances).sum(1, keepdims=True))
+
+    def heated(self, factor: float) -> np.ndarray:
+        """The chances at a temperature this many times as high, where each source of a swap pays half.
+
+        Sources do not compete here. Lists favour the same few targets, so most would be left with their own partners.
+        """
+        odds = np.exp(-self._margins / np.where(self._rivals >= 0, 2 * factor, factor))
+        return odds * (self.chances.sum(1) / np.maximum(odds.sum(1), 1))[:, None]
 
     @property
     def sureness(self) -> float:
-        """The mean chance of a source's likeliest target, among as many sources as can have one."""
-        return float(self.chances.max(1).sum() / max(self.pairs.allowed.most_pairs, 1))
+        return self.pairs.sureness(self.chances)
 
     def support(self, partners: np.ndarray) -> float:
-        """How many of these pairs can be expected to be right, as a share of those that there can be."""
-        return float(self.chances[self.pairs.places(partners)].sum() / max(self.pairs.allowed.most_pairs, 1))
-
-    def drawn(self, rng: np.random.Generator) -> np.ndarray:
-        """A matching whose pairs come up about as often as their chances say."""
-        columns, chances = self.pairs.columns, self.chances
-        partners, free = np.full(len(columns), -1), np.ones(self.pairs.shape[1], bool)
-        rows = np.flatnonzero(rng.random(len(columns)) < chances.sum(1))
-        for _ in range(_DRAWS):
-            rows = rng.permutation(rows)
-            running = np.cumsum(chances[rows] * free[columns[rows]], axis=1)
-            rows, running = (part[running[:, -1] > _LEAST_LEFT] for part in (rows, running))
-            places = (running <= rng.random((len(rows), 1)) * running[:, -1:]).sum(1)
-            wanted, first = np.unique(columns[rows, places], return_index=True)
-            partners[rows[first]], free[wanted] = wanted, False
-            rows = np.delete(rows, first)
-        return partners
+        return self.pairs.support(self.chances, partners)
 
 
 def _limit(paid: np.ndarray) -> float:

@@ -15,6 +15,14 @@ from bigott.plans.exact import ExactCosts, Rows, Table
 
 _EACH_WAY = 16
 """How many targets a source gets from each of two rankings."""
+_PROBES = 8
+"""How many of a source's cheapest swaps show how firmly it holds its target."""
+_LEAST_OVERLAP = 0.25
+"""Among fewer pairs than this share of those that there can be, all may be close by luck."""
+_DRAWS = 4
+"""How often a source draws again if its target was taken."""
+_LEAST_LEFT = 0.02
+"""A source whose free targets have less chance than this stays single in a draw."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +44,11 @@ class Allowed:
             return ExactCosts(shape)
         pairs = self.forbidden.nonzero()
         return ExactCosts(shape, entries=csr_array((np.full(len(pairs[0]), np.inf), pairs), shape=shape))
+
+    def cheapest(self, costs: Table, prices: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+        """For each source, the allowed targets of least cost plus price."""
+        ranking = ExactCosts(self.barred.shape, (costs,)) + self.barred
+        return ranking.cheapest(np.zeros(len(self.sources)), (prices, np.zeros(len(prices))), count, rng)
 
 
 class Evidence(NamedTuple):
@@ -70,14 +83,19 @@ class Shortlist:
         What a swap costs does not depend on what whole rows or columns cost, as they do where the sides' units differ.
         """
         costs = _Weighted([term.costs for term in terms], weights)
-        barred, owners = allowed.barred, owners_of(partners, len(allowed.targets))
+        owners = owners_of(partners, len(allowed.targets))
         taken = np.flatnonzero(owners >= 0)
         paid = costs.at(owners[taken], taken)
         rebates = np.full(len(owners), np.median(paid) if len(paid) else 0.0)
         rebates[taken] = paid
-        prices = np.where(allowed.targets, -rebates / 2, np.inf), np.zeros(len(owners))
-        rankings = (ExactCosts(barred.shape, (table,)) + barred for table in (costs, _Swaps(costs, partners, owners)))
-        lists = [ranking.cheapest(np.zeros(len(partners)), prices, _EACH_WAY, rng) for ranking in rankings]
+        prices, swaps = np.where(allowed.targets, -rebates / 2, np.inf), _Swaps(costs, partners, owners)
+        # Targets that are cheap to part from their sources would fill all lists, and leave the others no rival.
+        rivals = allowed.cheapest(swaps, prices, _PROBES, rng)[owners[taken]]
+        rows, places = np.nonzero(rivals >= 0)
+        charged = swaps.at(owners[taken][rows], rivals[rows, places]) + prices[rivals[rows, places]] - paid[rows] / 2
+        levelled = prices.copy()
+        levelled[taken] -= np.bincount(rows, charged, len(taken)) / _PROBES
+        lists = allowed.cheapest(costs, prices, _EACH_WAY, rng), allowed.cheapest(swaps, levelled, _EACH_WAY, rng)
         columns = np.sort(np.column_stack([partners, *lists]), axis=1)
         columns[:, 1:][columns[:, 1:] == columns[:, :-1]] = -1
         columns[~allowed.sources] = -1
@@ -102,6 +120,29 @@ class Shortlist:
     def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """What each term charges for any pairs."""
         return np.array([term.at(rows, columns) for term in self.terms])
+
+    def sureness(self, chances: np.ndarray) -> float:
+        """The mean chance of a source's likeliest target, given that it has one."""
+        return float(chances.max(1).sum() / max(chances.sum(), _LEAST_OVERLAP * self.allowed.most_pairs, 1))
+
+    def support(self, chances: np.ndarray, partners: np.ndarray) -> float:
+        """How many of a matching's pairs can be expected to be right, as a share of the most that there can be."""
+        return float(chances[self.places(partners)].sum() / max(self.allowed.most_pairs, 1))
+
+    def drawn(self, chances: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A matching whose pairs come up about as often as their chances say."""
+        partners, free = np.full(self.shape[0], -1), np.ones(self.shape[1], bool)
+        rows = np.flatnonzero(rng.random(len(partners)) < chances.sum(1))
+        for _ in range(_DRAWS):
+            rows = rng.permutation(rows)
+            running = np.cumsum(chances[rows] * free[self.columns[rows]], axis=1)
+            hopeful = running[:, -1] > _LEAST_LEFT
+            rows, running = rows[hopeful], running[hopeful]
+            places = (running <= rng.random((len(rows), 1)) * running[:, -1:]).sum(1)
+            wanted, first = np.unique(self.columns[rows, places], return_index=True)
+            partners[rows[first]], free[wanted] = wanted, False
+            rows = np.delete(rows, first)
+        return partners
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +199,9 @@ class _Swaps(Table):
         return own + like(np.outer(partners >= 0, self.owners >= 0), own) * (left_over - own) / 2
 
     def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        raise TypeError("Swaps are only ranked.")
+        costs, both = self.costs.at(rows, columns), (self.partners[rows] >= 0) & (self.owners[columns] >= 0)
+        costs[both] = (costs[both] + self.costs.at(self.owners[columns[both]], self.partners[rows[both]])) / 2
+        return costs
 
 
 def owners_of(partners: np.ndarray, targets: int) -> np.ndarray:

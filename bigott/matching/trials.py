@@ -16,7 +16,7 @@ from bigott.matching.cycles import closeness
 from bigott.matching.odds import Odds
 
 _WIDTH = 16
-_FLOOR, _CROWDING, _LUCK = 0.25, 0.45, 0.7
+_FLOOR, _CROWDING, _LUCK = 0.25, 0.45, 1.0
 """Unrelated items get a sureness of up to floor + crowding * closeness, give or take luck / sqrt(items)."""
 _CERTAIN = 0.9
 """No coincidence is this sure when it is hot."""
@@ -27,7 +27,7 @@ class Trial(NamedTuple):
 
     cold: Odds
     """Given the likeliest matchings."""
-    hot: Odds
+    hot: np.ndarray
     """The same, at the temperature that would be right if all its evidence were coincidence."""
     shaken: Odds
     """Given matchings that were drawn from the hot odds."""
@@ -35,14 +35,17 @@ class Trial(NamedTuple):
     @property
     def chances(self) -> Chances:
         """The mixture of cold and hot that gives the likeliest matching as much chance as the shaken odds do."""
-        cold, hot, shaken = (odds.support(self.cold.best) for odds in self)
-        cold_share, hot_share = (np.interp(shaken, [0, hot, max(cold, hot)], ends) for ends in ([0, 0, 1], [0, 1, 0]))
-        mixed = Chances.ranked(self.cold.pairs.columns, cold_share * self.cold.chances + hot_share * self.hot.chances)
-        return Chances(mixed.columns[:, :_WIDTH], mixed.chances[:, :_WIDTH])
+        pairs, versions = self.cold.pairs, (self.cold.chances, self.hot, self.shaken.chances)
+        cold, hot, shaken = (pairs.support(chances, self.cold.best) for chances in versions)
+        shares = [np.interp(shaken, [0, min(hot, cold), cold], ends) for ends in ([0, 0, 1], [0, 1, 0])]
+        mixed = shares[0] * self.cold.chances + shares[1] * self.hot
+        taken = np.bincount(pairs.columns.ravel() + 1, mixed.ravel())[pairs.columns + 1]
+        columns, chances = Chances.ranked(pairs.columns, mixed / np.maximum(taken, 1))
+        return Chances(columns[:, :_WIDTH], chances[:, :_WIDTH])
 
     def found(self, rng: np.random.Generator) -> bool:
         """Whether the items are surer of their partners than the nearest of unrelated ones would make them."""
-        if self.hot.sureness > _CERTAIN:
+        if self.cold.pairs.sureness(self.hot) > _CERTAIN:
             return True
         odds = self.shaken
         floor = _FLOOR + _CROWDING * closeness(odds.pairs, odds.partners, odds.weights, rng)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,8 +28,8 @@ _SLIGHT = 0.05
 """A change in this share of the pairs is not worth working the costs out again."""
 _FEWEST = 4
 """Fewer pairs than this can agree closely by luck."""
-_LISTED = 32
-"""About how many rivals a source has on its list."""
+_LIGHT = 0.1
+"""A pair with less than this share of the heaviest one's mass is one that an unbalanced plan has given up."""
 
 
 def weighed(
@@ -71,19 +70,14 @@ def _settled(matchings: Mapping[str, _Matching], partners: Partners, rng: np.ran
 def _tried(matchings: Mapping[str, _Matching], odds: Mapping[str, Odds], rng: np.random.Generator) -> dict[str, Trial]:
     """Shake the pairs until that takes nothing more from them."""
     first = hot = {name: own.heated(matchings[name].heat) for name, own in odds.items()}
-    shaken = odds
-    for _ in range(_MOST_SHAKES if _loss(odds, hot) > _SLIGHT else 0):
-        before, drawn = shaken, {name: own.drawn(rng) for name, own in hot.items()}
-        terms = {name: own.evidence(drawn, matchings, False) for name, own in matchings.items()}
-        shaken = {name: own.under(terms[name], rng) for name, own in odds.items()}
-        if _loss(before, shaken) < _SLIGHT:
+    shaken, movable = odds, max(own.sureness - own.pairs.sureness(hot[name]) for name, own in odds.items())
+    for _ in range(_MOST_SHAKES if movable > _SLIGHT else 0):
+        before, drawn = shaken, {name: own.pairs.drawn(hot[name], rng) for name, own in odds.items()}
+        shaken = {name: own.under(matchings[name].evidence(drawn, matchings, False), rng) for name, own in odds.items()}
+        if all(before[name].sureness - own.sureness < _SLIGHT for name, own in shaken.items()):
             break
         hot = {name: own.heated(matchings[name].heat) for name, own in shaken.items()}
     return {name: Trial(odds[name], first[name], shaken[name]) for name in odds}
-
-
-def _loss(before: Mapping[str, Odds], after: Mapping[str, Odds]) -> float:
-    return max(before[name].sureness - after[name].sureness for name in before)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,13 +114,8 @@ class _Matching:
 
     @property
     def heat(self) -> float:
-        """By how much coincidences can lift a pair's log odds.
-
-        A loss among d pairs helps each of them, which lifts a margin d times, and its nats d * d times. And the pair
-        was the best of all targets, but meets only the listed ones.
-        """
-        degree = max(sum(summand.degrees.values()) for _, summand in self._terms)
-        return degree**2 * math.log(max(*self.polytope.shape, _LISTED), _LISTED)
+        """By how much coincidences can lift a pair's log odds: a loss that d pairs share lifts each margin d times."""
+        return max(sum(summand.degrees.values()) for _, summand in self._terms) ** 2
 
     def start(self, plan: Plan) -> np.ndarray:
         partners = _heaviest(self.polytope.free_part(plan.to_sparse()))
@@ -149,6 +138,7 @@ class _Matching:
 def _heaviest(matrix: csr_array) -> np.ndarray:
     """For each source its heaviest target, or -1 if another source has more of that."""
     order = np.argsort(-matrix.data, kind="stable")
+    order = order[matrix.data[order] >= _LIGHT * matrix.data.max(initial=0)]
     for ends in row_numbers(matrix), matrix.indices:
         order = order[np.sort(np.unique(ends[order], return_index=True)[1])]
     partners = np.full(matrix.shape[0], -1)
