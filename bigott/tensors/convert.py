@@ -18,8 +18,7 @@ from bigott.errors import BudgetError, DataError
 from bigott.execution.memory import memory_budget
 from bigott.kernels.threads import pool
 from bigott.tensors.base import MAX_AXIS_LENGTH, MAX_ORDER, Tensor
-from bigott.tensors.chunk import CHUNK_ENTRIES
-from bigott.tensors.dense import DenseTensor, over_runs
+from bigott.tensors.dense import RUN_CELLS, DenseTensor, over_runs
 from bigott.tensors.memory import SparseTensor
 from bigott.tensors.sorting import canonical
 
@@ -123,7 +122,7 @@ def _from_dense(data: Any, name: str, infinite: bool, ids: Sequence[np.ndarray] 
     array = np.ascontiguousarray(array)
     for number, at in enumerate(over_runs(partial(_first_refused, infinite), array)):
         if at is not None:
-            position = np.unravel_index(number * CHUNK_ENTRIES + at, array.shape)
+            position = np.unravel_index(number * RUN_CELLS + at, array.shape)
             raise _refuse_value(float(array[position]), position, name)
     return DenseTensor(array, ids)
 

@@ -11,7 +11,10 @@ import numpy as np
 
 from bigott.kernels.threads import over_rows
 from bigott.tensors.base import Tensor, ValueSummary
-from bigott.tensors.chunk import CHUNK_ENTRIES, Chunk, compact
+from bigott.tensors.chunk import Chunk, compact
+
+RUN_CELLS = 2**18
+"""Fewer than a store's chunk holds: runs cost nothing to read, and those in use take room that dense plans need."""
 
 
 class DenseTensor(Tensor):
@@ -40,7 +43,7 @@ class DenseTensor(Tensor):
 
     def chunk(self, number: int) -> Chunk:
         cells = np.flatnonzero(self._runs[number] != 0)
-        indices = np.array(np.unravel_index(cells + number * CHUNK_ENTRIES, self.shape), np.int32)
+        indices = np.array(np.unravel_index(cells + number * RUN_CELLS, self.shape), np.int32)
         return Chunk(indices, compact(self._runs[number][cells]))
 
     def ids(self, axis: int) -> np.ndarray | None:
@@ -52,7 +55,7 @@ class DenseTensor(Tensor):
 
 def _runs(array: np.ndarray) -> list[np.ndarray]:
     cells = array.reshape(-1)
-    return [cells[start : start + CHUNK_ENTRIES] for start in range(0, len(cells), CHUNK_ENTRIES)]
+    return [cells[start : start + RUN_CELLS] for start in range(0, len(cells), RUN_CELLS)]
 
 
 def over_runs[T](function: Callable[[np.ndarray], T], array: np.ndarray) -> list[T]:
