@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -18,6 +18,8 @@ from bigott.plans.ties import tie_orders
 _MOST_FITS = 4
 _SURE, _DOUBTFUL = 0.95, 0.5
 """Above the first sureness a drawn matching is much like the best. Below the second, one fit falls short."""
+_SURER = 0.1
+"""Another start has to gain this much sureness, which is more than samples of the noise differ by."""
 _CLEARER = 1.5
 """One matching is clearer than another if it shows this many times less noise, which no sample does by luck."""
 _SEED, _LEAST_SEED = 0.1, 8
@@ -43,13 +45,29 @@ class Odds:
     @classmethod
     def fitted(cls, pairs: Shortlist, partners: np.ndarray, rng: np.random.Generator) -> Odds:
         """The best matching has absorbed some noise, so the weights are measured again on matchings that are drawn."""
-        odds = cls(pairs, partners, coldness(pairs, partners, rng))._with_or_without_singles(rng)._cleared(rng)
+        odds = cls._measured(pairs, partners, rng)
+        for start in odds._other_starts() if odds.sureness < _SURE else ():
+            rival = cls._measured(pairs, start, rng)
+            odds = rival if rival.sureness > odds.sureness + _SURER else odds
         for fit in range(_MOST_FITS):
             if odds.sureness > (_DOUBTFUL if fit else _SURE):
                 break
             drawn = pairs.drawn(odds.chances, rng)
             odds = replace(odds, partners=drawn, weights=coldness(pairs, drawn, rng))
         return odds
+
+    @classmethod
+    def _measured(cls, pairs: Shortlist, partners: np.ndarray, rng: np.random.Generator) -> Odds:
+        return cls(pairs, partners, coldness(pairs, partners, rng))._with_or_without_singles(rng)._cleared(rng)
+
+    def _other_starts(self) -> Iterator[np.ndarray]:
+        """Many wrong pairs hide how little noise there is. Strangers or a noisy term may have brought them in."""
+        if len(self.weights) > 1:
+            yield from (replace(self, weights=alone, choosy=False).best for alone in np.diag(self.weights))
+        paired, paid = self.partners >= 0, (self._costs * self.pairs.places(self.partners)).sum(1)
+        cheap = paired & (paid <= _limit(paid[paired], 0.0))
+        if cheap.sum() < _SURE * paired.sum():
+            yield np.where(cheap, self.partners, -1)
 
     def _with_or_without_singles(self, rng: np.random.Generator) -> Odds:
         """A costly pair may be of two strangers, or of one item that lies where the sides are most distorted."""
@@ -86,7 +104,7 @@ class Odds:
         columns, costs = self.pairs.columns, self._costs
         paid = costs[self.pairs.places(self.partners)]
         beyond_all = costs.max() + np.ptp(costs) + 2 * _SINGLE
-        most = _limit(paid) if self.choosy and len(paid) else beyond_all
+        most = _limit(paid, _MARGIN) if self.choosy else beyond_all
         return np.where(columns >= 0, most - costs, -np.inf)
 
     @cached_property
@@ -150,13 +168,15 @@ class Odds:
         return self.pairs.support(self.chances, partners)
 
 
-def _limit(paid: np.ndarray) -> float:
+def _limit(paid: np.ndarray, margin: float) -> float:
     """The most that a true pair would cost, from the cheapest cluster among what some pairs cost."""
+    if not len(paid):
+        return margin
     paid = np.sort(paid)
     count = min(len(paid), max(_LEAST_SEED, int(_SEED * len(paid))))
     while True:
         middle, high = paid[count // 2], paid[int(0.84 * count)]  # One standard deviation apart.
-        most = middle + _SPREADS * (high - middle) + _MARGIN
+        most = middle + _SPREADS * (high - middle) + margin
         if (within := int(np.searchsorted(paid, most, "right"))) <= count:
             return float(most)
         count = within
