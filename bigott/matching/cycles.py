@@ -6,8 +6,6 @@ the difference is T * S. That holds for noise on each entry and on each item, in
 whatever whole rows or columns cost.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from bigott.matching.shortlists import Shortlist, owners_of

@@ -1,7 +1,5 @@
 """From what pairs cost to their chances, where any item may also stay single."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,6 +8,7 @@ import numpy as np
 
 from bigott.kernels.marginals import marginals
 from bigott.kernels.simplex import Basis, maximise
+from bigott.matching.chances import Chances
 from bigott.matching.cycles import coldness
 from bigott.matching.shortlists import Evidence, Shortlist, owners_of
 from bigott.plans.ragged import from_padded
@@ -159,6 +158,10 @@ class Odds:
         """
         odds = np.exp(-self._margins / np.where(self._rivals >= 0, 2 * factor, factor))
         return odds * (self.chances.sum(1) / np.maximum(odds.sum(1), 1))[:, None]
+
+    @property
+    def listed(self) -> Chances:
+        return Chances.ranked(self.pairs.columns, self.chances)
 
     @property
     def sureness(self) -> float:

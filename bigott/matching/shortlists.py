@@ -1,7 +1,5 @@
 """The few targets that could be each source's partner, from what every pair costs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -82,7 +80,7 @@ class Shortlist:
 
         What a swap costs does not depend on what whole rows or columns cost, as they do where the sides' units differ.
         """
-        costs = _Weighted([term.costs for term in terms], weights)
+        costs = Weighted([term.costs for term in terms], weights)
         owners = owners_of(partners, len(allowed.targets))
         taken = np.flatnonzero(owners >= 0)
         paid = costs.at(owners[taken], taken)
@@ -146,7 +144,9 @@ class Shortlist:
 
 
 @dataclass(frozen=True, eq=False)
-class _Weighted(Table):
+class Weighted(Table):
+    """A weighted sum of the terms' costs."""
+
     terms: Sequence[ExactCosts]
     weights: np.ndarray
 
@@ -166,7 +166,7 @@ class _Weighted(Table):
         return sum((weight * term.at(rows, columns) for weight, term in self._parts), np.zeros(len(rows)))
 
     def transposed(self) -> Table:
-        return _Weighted([term.transposed() for term in self.terms], self.weights)
+        return Weighted([term.transposed() for term in self.terms], self.weights)
 
     @property
     def _parts(self) -> list[tuple[float, ExactCosts]]:

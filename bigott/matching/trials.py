@@ -4,8 +4,6 @@ A search picks pairs whose coincidences favour one another, so that even between
 the rest. Real structure does not hang on just which of its close rivals every other item took.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 
@@ -15,7 +13,6 @@ from bigott.matching.chances import Chances
 from bigott.matching.cycles import closeness
 from bigott.matching.odds import Odds
 
-_WIDTH = 16
 _FLOOR, _CROWDING, _LUCK = 0.25, 0.45, 1.0
 """Unrelated items get a sureness of up to floor + crowding * closeness, give or take luck / sqrt(items)."""
 _CERTAIN = 0.9
@@ -40,8 +37,7 @@ class Trial(NamedTuple):
         shares = [np.interp(shaken, [0, min(hot, cold), cold], ends) for ends in ([0, 0, 1], [0, 1, 0])]
         mixed = shares[0] * self.cold.chances + shares[1] * self.hot
         taken = np.bincount(pairs.columns.ravel() + 1, mixed.ravel())[pairs.columns + 1]
-        columns, chances = Chances.ranked(pairs.columns, mixed / np.maximum(taken, 1))
-        return Chances(columns[:, :_WIDTH], chances[:, :_WIDTH])
+        return Chances.ranked(pairs.columns, mixed / np.maximum(taken, 1))
 
     def found(self, rng: np.random.Generator) -> bool:
         """Whether the items are surer of their partners than the nearest of unrelated ones would make them."""

@@ -5,8 +5,6 @@ The cost of pairing i with k holds all pairs as they are, i's own and k's among 
 the plan has. Had i taken k and left its partner to k's owner, diagonal cells would meet only each other.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 
