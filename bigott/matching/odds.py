@@ -27,8 +27,8 @@ _SPREADS, _MARGIN = 5.0, 8.0
 """A true pair costs at most so many standard deviations, and so many nats, above the median."""
 _SINGLE = 12.0
 """The most nats that staying single is charged. More would slow the propagation, and less would break long chains."""
-_TOLERANCE = 0.003
-"""The error that is left in the chances, and in nats that of the best matching."""
+_FINE, _ROUGH = 0.003, 0.02
+"""The error that is left in the chances. Doubtful ones take longest to settle, and need it least."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +40,7 @@ class Odds:
     """For each term, the nats that a cost of 1 stands for."""
     choosy: bool = True
     """Whether items stay single rather than pay far more than most pairs do."""
+    tolerance: float = _FINE
 
     @classmethod
     def fitted(cls, pairs: Shortlist, partners: np.ndarray, rng: np.random.Generator) -> Odds:
@@ -52,7 +53,8 @@ class Odds:
             if odds.sureness > (_DOUBTFUL if fit else _SURE):
                 break
             drawn = pairs.drawn(odds.chances, rng)
-            odds = replace(odds, partners=drawn, weights=coldness(pairs, drawn, rng))
+            tolerance = _ROUGH if odds.sureness < _DOUBTFUL else _FINE
+            odds = replace(odds, partners=drawn, weights=coldness(pairs, drawn, rng), tolerance=tolerance)
         return odds
 
     @classmethod
@@ -110,7 +112,7 @@ class Odds:
     def _basis(self) -> Basis:
         n, m = self.pairs.shape
         arcs, room = from_padded(self.pairs.columns, self._gains, self._gains > 0, m), np.ones(m)
-        return maximise(arcs, Basis.empty(np.ones(n), room), room, tie_orders(0, arcs.shape), _TOLERANCE)
+        return maximise(arcs, Basis.empty(np.ones(n), room), room, tie_orders(0, arcs.shape), _FINE)
 
     @cached_property
     def best(self) -> np.ndarray:
@@ -127,7 +129,7 @@ class Odds:
         prices = np.maximum(self._basis.dual[n:-1], 0)[columns]
         profits = np.maximum((self._gains - prices).max(1, keepdims=True), 0)
         log_odds = self._gains - np.maximum(prices - _SINGLE, 0) - np.maximum(profits - _SINGLE, 0)
-        return self._with_swaps(marginals(columns, log_odds, m, _TOLERANCE)[0].astype(float))
+        return self._with_swaps(marginals(columns, log_odds, m, self.tolerance)[0].astype(float))
 
     @cached_property
     def _rivals(self) -> np.ndarray:

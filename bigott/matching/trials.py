@@ -13,8 +13,13 @@ from bigott.matching.chances import Chances
 from bigott.matching.cycles import closeness
 from bigott.matching.odds import Odds
 
-_FLOOR, _CROWDING, _LUCK = 0.25, 0.45, 1.0
-"""Unrelated items get a sureness of up to floor + crowding * closeness, give or take luck / sqrt(items)."""
+_FLOOR, _CROWDING, _CHOICE, _LUCK = 0.25, 0.45, 0.25, 1.0
+"""Unrelated data were measured to stay below floor + crowding * closeness + choice * spare + luck / sqrt(pairs).
+
+Each item has a nearest stranger. That one stands out more in many dimensions, and where a share of items is spare.
+"""
+_TELLING = 0.5
+"""Shaking blurs real evidence too. What it takes counts in full from this share of the whole, and less below."""
 _CERTAIN = 0.9
 """No coincidence is this sure when it is hot."""
 
@@ -34,15 +39,19 @@ class Trial(NamedTuple):
         """The mixture of cold and hot that gives the likeliest matching as much chance as the shaken odds do."""
         pairs, versions = self.cold.pairs, (self.cold.chances, self.hot, self.shaken.chances)
         cold, hot, shaken = (pairs.support(chances, self.cold.best) for chances in versions)
-        shares = [np.interp(shaken, [0, min(hot, cold), cold], ends) for ends in ([0, 0, 1], [0, 1, 0])]
+        lost = max(cold - shaken, 0)
+        kept = cold - lost * min(1, lost / (_TELLING * cold or 1))
+        shares = [np.interp(kept, [0, min(hot, cold), cold], ends) for ends in ([0, 0, 1], [0, 1, 0])]
         mixed = shares[0] * self.cold.chances + shares[1] * self.hot
         taken = np.bincount(pairs.columns.ravel() + 1, mixed.ravel())[pairs.columns + 1]
         return Chances.ranked(pairs.columns, mixed / np.maximum(taken, 1))
 
     def found(self, rng: np.random.Generator) -> bool:
         """Whether the items are surer of their partners than the nearest of unrelated ones would make them."""
-        if self.cold.pairs.sureness(self.hot) > _CERTAIN:
+        if min(self.cold.pairs.sureness(self.hot), self.shaken.sureness) > _CERTAIN:
             return True
-        odds = self.shaken
-        floor = _FLOOR + _CROWDING * closeness(odds.pairs, odds.partners, odds.weights, rng)
-        return odds.sureness > floor + _LUCK / math.sqrt(max(odds.pairs.allowed.most_pairs, 1))
+        odds, allowed = self.shaken, self.shaken.pairs.allowed
+        pairs = max(self.cold.chances.sum(), 1.0)
+        crowding = closeness(odds.pairs, odds.partners, odds.weights, rng)
+        spare = 1 - pairs / max(allowed.sources.sum(), allowed.targets.sum())
+        return bool(odds.sureness > _FLOOR + _CROWDING * crowding + _CHOICE * spare + _LUCK / math.sqrt(pairs))

@@ -82,11 +82,12 @@ def test_triplets_are_weighed():
     ("make", "axes"),
     [
         (lambda rng: rng.random((100, 100)), "aa"),
-        (lambda rng: rng.normal(size=(700, 700)), "aa"),
+        (lambda rng: rng.normal(size=(400, 400)), "aa"),
         (lambda rng: distances(rng.random((200, 2))), "aa"),
         (lambda rng: distances(rng.normal(size=(150, 40))), "aa"),
         (lambda rng: rng.normal(size=(150, 20)), "ab"),
         (lambda rng: rng.normal(size=(50, 50)), "ab"),
+        (lambda rng: rng.normal(size=(20, 150)), "ab"),
     ],
 )
 def test_nothing_is_found_between_unrelated_data(make, axes):

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from bigott.matching.shortlists import Allowed, Evidence
 from bigott.methods.transport.diagonals import Pull
 from bigott.methods.transport.setting import Setting
+from bigott.objectives.operands import Operands
 from bigott.objectives.summands import Summand, TensorSummand
 from bigott.plans.base import Plan
 from bigott.plans.polytope import Polytope
@@ -52,8 +53,13 @@ class Pairing:
 
     @property
     def heat(self) -> float:
-        """By how much coincidences can lift a pair's log odds: a loss that d pairs share lifts each margin d times."""
-        return max(sum(summand.degrees.values()) for _, summand in self._terms) ** 2
+        """By how much coincidences can lift log odds: a loss that d pairs share lifts each one's margin d times.
+
+        A plan with few items has few pairs to choose, and so counts for less beside a large one.
+        """
+        sizes = {name: min(self.setting.problem.polytopes[name].shape) for name in self.setting.problem.free}
+        degrees = (sum(count * sizes[name] for name, count in own.degrees.items()) for _, own in self._terms)
+        return max(1.0, max(degrees) / max(sizes.values())) ** 2
 
     def start(self, plan: Plan) -> np.ndarray:
         partners = _heaviest(self.polytope.free_part(plan.to_sparse()))
@@ -61,16 +67,22 @@ class Pairing:
 
     def evidence(self, partners: Partners, pairings: Mapping[str, Pairing], whole: bool) -> list[Evidence]:
         """What each term charges under these partners. `whole` says that every pair will be looked at."""
-        lead = self.setting.lead
-        written = lead.dense_plans and (whole or not lead.filled)
         partners = {name: np.maximum(own, pairings[name].polytope.known_partners) for name, own in partners.items()}
         plans = {name: _plan(pairings[name].polytope, own) for name, own in partners.items()}
         found = []
         for _, summand in self._terms:
             costs = summand.costs({**self.setting.problem.fixed, **plans}, self.name, 1.0)
-            pull = Pull.of(summand.operands, self.name, partners) if isinstance(summand, TensorSummand) else None
-            found.append(Evidence(costs.written_out() if written and not costs.quick else costs, pull))
+            operands = summand.operands if isinstance(summand, TensorSummand) else None
+            if operands and self.setting.lead.dense_plans and not costs.quick and (whole or _slow_by_pairs(operands)):
+                costs = costs.written_out()
+            found.append(Evidence(costs, operands and Pull.of(operands, self.name, partners)))
         return found
+
+
+def _slow_by_pairs(operands: Operands) -> bool:
+    """Whether one product for all pairs takes less than the losses of those that are listed."""
+    loss = operands.term.loss
+    return loss.products is not None and not (operands.strategy.filled and loss.name == "square")
 
 
 def _heaviest(matrix: csr_array) -> np.ndarray:

@@ -35,14 +35,13 @@ def weighed(
     None if exact costs are out of reach, or if there are too few items to tell signal from noise.
     """
     pairings = {name: Pairing(setting, name) for name in setting.problem.free}
-    sizes = {name: own.allowed.most_pairs for name, own in pairings.items() if own.allowed.most_pairs >= _FEWEST}
-    if not setting.polishes or not sizes:
+    # The largest plan has the verdict: its freedom can make a small one look sure even between unrelated data.
+    largest = max(pairings, key=lambda name: pairings[name].allowed.most_pairs, default=None)
+    if not setting.polishes or largest is None or pairings[largest].allowed.most_pairs < _FEWEST:
         return None
     odds = _settled(pairings, {name: own.start(plans[name]) for name, own in pairings.items()}, rng)
     trials = _tried(pairings, odds, rng)
-    # Two tables may have the same few columns, and yet other rows.
-    first, largest = next(iter(sizes)), max(sizes, key=sizes.__getitem__)
-    found = any(trials[name].found(rng) for name in dict.fromkeys([first, largest]))
+    found = trials[largest].found(rng)
     mirrored = list(_mirrored(pairings, odds, largest, rng)) if found else []
     return {name: _mean([trials[name].chances, *(own[name].listed for own in mirrored)]) for name in odds}, found
 
@@ -50,7 +49,7 @@ def weighed(
 def _settled(pairings: Mapping[str, Pairing], partners: Partners, rng: np.random.Generator) -> dict[str, Odds]:
     """The odds under the likeliest matchings, which may leave out items that the plans had to move."""
     odds: dict[str, Odds] = {}
-    partners = dict(partners)
+    partners, sureness = dict(partners), 0.0
     for _ in range(_MOST_ROUNDS):
         progress = 0.0
         for name, own in pairings.items():
@@ -59,7 +58,8 @@ def _settled(pairings: Mapping[str, Pairing], partners: Partners, rng: np.random
             odds[name] = new = Odds.fitted(pairs, partners[name], rng)
             progress = max(progress, new.support(new.best) - new.support(partners[name]))
             partners[name] = new.best
-        if progress < _SLIGHT:
+        last, sureness = sureness, min(own.sureness for own in odds.values())
+        if progress < _SLIGHT or sureness < last:
             break
     return odds
 
