@@ -15,7 +15,9 @@ from bigott.plans.exact import Table
 _AXES, _SPARE_AXES, _PASSES = 3, 7, 3
 """Spare axes let so few passes over the costs find the main ones."""
 _BAND = 2**16
+"""So many costs at a time stay in the cache."""
 _PROBES = 128
+"""Enough items to judge an image by, and to find the others' partners from."""
 _SNUG = 0.3
 """An image's points lie within this share of the spacing from the shape's own. By luck it is 0.4 on a lattice."""
 

@@ -15,6 +15,7 @@ from bigott.plans.ragged import from_padded
 from bigott.plans.ties import tie_orders
 
 _MOST_FITS = 4
+"""Further fits move a temperature by less than its sample leaves open."""
 _SURE, _DOUBTFUL = 0.95, 0.5
 """Above the first sureness a drawn matching is much like the best. Below the second, one fit falls short."""
 _SURER = 0.1

@@ -36,7 +36,7 @@ class Trial(NamedTuple):
 
     @property
     def chances(self) -> Chances:
-        """The mixture of cold and hot that gives the likeliest matching as much chance as the shaken odds do."""
+        """A mixture of cold and hot, in which the likeliest matching loses the chance that shaking took from it."""
         pairs, versions = self.cold.pairs, (self.cold.chances, self.hot, self.shaken.chances)
         cold, hot, shaken = (pairs.support(chances, self.cold.best) for chances in versions)
         lost = max(cold - shaken, 0)

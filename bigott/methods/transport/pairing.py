@@ -75,7 +75,7 @@ class Pairing:
             operands = summand.operands if isinstance(summand, TensorSummand) else None
             if operands and self.setting.lead.dense_plans and not costs.quick and (whole or _slow_by_pairs(operands)):
                 costs = costs.written_out()
-            found.append(Evidence(costs, operands and Pull.of(operands, self.name, partners)))
+            found.append(Evidence(costs, Pull.of(operands, self.name, partners) if operands else None))
         return found
 
 

@@ -17,6 +17,9 @@ from bigott.plans.ragged import from_padded, row_numbers
 
 _WIDTH = 16
 _MOST_ROUNDS, _MOST_SHAKES = 4, 3
+"""Each works the costs out anew. One is usual: strangers take more rounds, and coincidences more shakes."""
+_COPIES = 32
+"""Bytes for each cell of two arrays: the paired fibers, and their factors either way round."""
 _SLIGHT = 0.05
 """A change in this share of the pairs is not worth working the costs out again."""
 _FEWEST = 4
@@ -37,13 +40,20 @@ def weighed(
     pairings = {name: Pairing(setting, name) for name in setting.problem.free}
     # The largest plan has the verdict: its freedom can make a small one look sure even between unrelated data.
     largest = max(pairings, key=lambda name: pairings[name].allowed.most_pairs, default=None)
-    if not setting.polishes or largest is None or pairings[largest].allowed.most_pairs < _FEWEST:
+    if not _in_reach(setting) or largest is None or pairings[largest].allowed.most_pairs < _FEWEST:
         return None
     odds = _settled(pairings, {name: own.start(plans[name]) for name, own in pairings.items()}, rng)
     trials = _tried(pairings, odds, rng)
     found = trials[largest].found(rng)
     mirrored = list(_mirrored(pairings, odds, largest, rng)) if found else []
-    return {name: _mean([trials[name].chances, *(own[name].listed for own in mirrored)]) for name in odds}, found
+    return {name: _mean([trials[name].chances, *(own[name] for own in mirrored)]) for name in odds}, found
+
+
+def _in_reach(setting: Setting) -> bool:
+    """Dense plans leave their room to the costs. Beside sparse ones, arrays need room to spare."""
+    terms = zip(setting.problem.comparisons, setting.strategies, strict=False)
+    fit = (_COPIES * (term.source.size + term.target.size) <= own.spare for term, own in terms if own.filled)
+    return setting.polishes and (setting.lead.dense_plans or all(fit))
 
 
 def _settled(pairings: Mapping[str, Pairing], partners: Partners, rng: np.random.Generator) -> dict[str, Odds]:
@@ -53,11 +63,14 @@ def _settled(pairings: Mapping[str, Pairing], partners: Partners, rng: np.random
     for _ in range(_MOST_ROUNDS):
         progress = 0.0
         for name, own in pairings.items():
-            weights = odds[name].weights if name in odds else own.weights
-            pairs = Shortlist.of(own.evidence(partners, pairings, True), weights, partners[name], own.allowed, rng)
-            odds[name] = new = Odds.fitted(pairs, partners[name], rng)
-            progress = max(progress, new.support(new.best) - new.support(partners[name]))
-            partners[name] = new.best
+            # The last round's costs go first, since they may be as large as the data.
+            weights = odds.pop(name).weights if name in odds else own.weights
+            start = partners[name]
+            odds[name] = Odds.fitted(
+                Shortlist.of(own.evidence(partners, pairings, True), weights, start, own.allowed, rng), start, rng
+            )
+            partners[name] = odds[name].best
+            progress = max(progress, odds[name].support(partners[name]) - odds[name].support(start))
         last, sureness = sureness, min(own.sureness for own in odds.values())
         if progress < _SLIGHT or sureness < last:
             break
@@ -67,11 +80,13 @@ def _settled(pairings: Mapping[str, Pairing], partners: Partners, rng: np.random
 def _tried(pairings: Mapping[str, Pairing], odds: Mapping[str, Odds], rng: np.random.Generator) -> dict[str, Trial]:
     """Shake the pairs until that takes nothing more from them."""
     first = hot = {name: own.heated(pairings[name].heat) for name, own in odds.items()}
-    shaken, movable = odds, max(own.sureness - own.pairs.sureness(hot[name]) for name, own in odds.items())
+    shaken, movable = dict(odds), max(own.sureness - own.pairs.sureness(hot[name]) for name, own in odds.items())
     for _ in range(_MOST_SHAKES if movable > _SLIGHT else 0):
-        before, drawn = shaken, {name: own.pairs.drawn(hot[name], rng) for name, own in odds.items()}
-        shaken = {name: own.under(pairings[name].evidence(drawn, pairings, False), rng) for name, own in odds.items()}
-        if all(before[name].sureness - own.sureness < _SLIGHT for name, own in shaken.items()):
+        before = {name: own.sureness for name, own in shaken.items()}
+        drawn, shaken = {name: own.pairs.drawn(hot[name], rng) for name, own in odds.items()}, {}
+        for name, own in odds.items():
+            shaken[name] = own.under(pairings[name].evidence(drawn, pairings, False), rng)
+        if all(before[name] - own.sureness < _SLIGHT for name, own in shaken.items()):
             break
         hot = {name: own.heated(pairings[name].heat) for name, own in shaken.items()}
     return {name: Trial(odds[name], first[name], shaken[name]) for name in odds}
@@ -79,8 +94,8 @@ def _tried(pairings: Mapping[str, Pairing], odds: Mapping[str, Odds], rng: np.ra
 
 def _mirrored(
     pairings: Mapping[str, Pairing], odds: Mapping[str, Odds], name: str, rng: np.random.Generator
-) -> Iterator[dict[str, Odds]]:
-    """The odds under each mirror image of one plan's items that fits as well."""
+) -> Iterator[dict[str, Chances]]:
+    """The chances under each mirror image of one plan's items that fits as well."""
     own, best = odds[name], {key: each.best for key, each in odds.items()}
     costs, seen = Weighted([term.costs for term in own.pairs.terms], own.weights), [own.best]
     for guess in mirror_images(costs, own.best, own.pairs.shape[1], rng) if costs.quick else ():
@@ -93,7 +108,7 @@ def _mirrored(
         if len(rows) > np.sum(best[name] >= 0) / 2:
             excess = own.weights @ (_paid(pairings, theirs, name, rows) - _paid(pairings, best, name, rows))
             if excess.sum() <= _WORSE * (1 + excess.std() * math.sqrt(len(rows))):
-                yield rival
+                yield {key: each.listed for key, each in rival.items()}
 
 
 def _paid(pairings: Mapping[str, Pairing], partners: Partners, name: str, rows: np.ndarray) -> np.ndarray:
