@@ -1,138 +1,132 @@
 """Which item is which, and how surely, from what each pair would cost given the partners of the others."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+import math
+from collections.abc import Iterator, Mapping
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from bigott.matching.chances import Chances
-from bigott.matching.odds import SAME, Odds
-from bigott.matching.shortlists import Allowed, Evidence, Shortlist
+from bigott.matching.mirrors import mirror_images
+from bigott.matching.odds import Odds
+from bigott.matching.shortlists import Shortlist, Weighted
 from bigott.matching.trials import Trial
-from bigott.methods.transport.diagonals import Pull
+from bigott.methods.transport.pairing import Pairing, Partners
 from bigott.methods.transport.setting import Setting
-from bigott.objectives.summands import Summand, TensorSummand
 from bigott.plans.base import Plan
-from bigott.plans.polytope import Polytope
-from bigott.plans.ragged import row_numbers
-from bigott.plans.sparse import SparsePlan
+from bigott.plans.ragged import from_padded, row_numbers
 
-Partners = Mapping[str, np.ndarray]
-
-_MOST_ROUNDS = 4
-_PROGRESS = 0.1
-"""Costs are worked out again while that makes the mean source surer by this much."""
+_WIDTH = 16
+_MOST_ROUNDS, _MOST_SHAKES = 4, 3
+"""Each works the costs out anew. One is usual: strangers take more rounds, and coincidences more shakes."""
+_COPIES = 32
+"""Bytes for each cell of two arrays: the paired fibers, and their factors either way round."""
+_SLIGHT = 0.05
+"""A change in this share of the pairs is not worth working the costs out again."""
+_FEWEST = 4
+"""Fewer pairs than this can agree closely by luck."""
+_HELD = 1.1
+"""The plans' own way round counts this much more than a mirror image, so that the matching keeps to one of them."""
+_WORSE = 3.0
+"""The standard errors by which a mirror image has to fit worse to count as worse."""
 
 
 def weighed(
     setting: Setting, plans: Mapping[str, Plan], rng: np.random.Generator
 ) -> tuple[dict[str, Chances], bool] | None:
-    """Each free plan's chances, and whether they are beyond chance. None if exact costs are out of reach."""
-    if not setting.polishes:
+    """Each free plan's chances, and whether they are beyond chance.
+
+    None if exact costs are out of reach, or if there are too few items to tell signal from noise.
+    """
+    pairings = {name: Pairing(setting, name) for name in setting.problem.free}
+    # The largest plan has the verdict: its freedom can make a small one look sure even between unrelated data.
+    largest = max(pairings, key=lambda name: pairings[name].allowed.most_pairs, default=None)
+    if not _in_reach(setting) or largest is None or pairings[largest].allowed.most_pairs < _FEWEST:
         return None
-    matchings = {name: _Matching(setting, name) for name in setting.problem.free}
-    odds = _settled(matchings, {name: own.start(plans[name]) for name, own in matchings.items()}, rng)
-    trials = _tried(matchings, odds, rng)
-    return {name: trial.chances for name, trial in trials.items()}, next(iter(trials.values())).found(rng)
+    odds = _settled(pairings, {name: own.start(plans[name]) for name, own in pairings.items()}, rng)
+    trials = _tried(pairings, odds, rng)
+    found = trials[largest].found(rng)
+    mirrored = list(_mirrored(pairings, odds, largest, rng)) if found else []
+    return {name: _mean([trials[name].chances, *(own[name] for own in mirrored)]) for name in odds}, found
 
 
-def _settled(matchings: Mapping[str, _Matching], partners: Partners, rng: np.random.Generator) -> dict[str, Odds]:
+def _in_reach(setting: Setting) -> bool:
+    """Dense plans leave their room to the costs. Beside sparse ones, arrays need room to spare."""
+    terms = zip(setting.problem.comparisons, setting.strategies, strict=False)
+    fit = (_COPIES * (term.source.size + term.target.size) <= own.spare for term, own in terms if own.filled)
+    return setting.polishes and (setting.lead.dense_plans or all(fit))
+
+
+def _settled(pairings: Mapping[str, Pairing], partners: Partners, rng: np.random.Generator) -> dict[str, Odds]:
     """The odds under the likeliest matchings, which may leave out items that the plans had to move."""
     odds: dict[str, Odds] = {}
     partners, sureness = dict(partners), 0.0
     for _ in range(_MOST_ROUNDS):
-        before = dict(partners)
-        for name, own in matchings.items():
-            weights = odds[name].weights if name in odds else own.weights
-            pairs = Shortlist.of(own.evidence(partners, matchings), weights, partners[name], own.allowed, rng)
-            odds[name] = Odds.fitted(pairs, partners[name], rng)
+        progress = 0.0
+        for name, own in pairings.items():
+            # The last round's costs go first, since they may be as large as the data.
+            weights = odds.pop(name).weights if name in odds else own.weights
+            start = partners[name]
+            odds[name] = Odds.fitted(
+                Shortlist.of(own.evidence(partners, pairings, True), weights, start, own.allowed, rng), start, rng
+            )
             partners[name] = odds[name].best
+            progress = max(progress, odds[name].support(partners[name]) - odds[name].support(start))
         last, sureness = sureness, min(own.sureness for own in odds.values())
-        if _same(before, partners) or sureness < last + _PROGRESS:
+        if progress < _SLIGHT or sureness < last:
             break
     return odds
 
 
-def _tried(matchings: Mapping[str, _Matching], odds: Mapping[str, Odds], rng: np.random.Generator) -> dict[str, Trial]:
-    # A loss among d pairs helps each of them, so coincidences lift a pair's margin d times, and its nats d * d times.
-    hot = {name: odds[name].heated(own.degree**2) for name, own in matchings.items()}
-    shaken = {name: own.drawn(rng) for name, own in hot.items()}
-    if _same(shaken, {name: own.best for name, own in odds.items()}):
-        return {name: Trial(odds[name], hot[name], odds[name]) for name in odds}
-    lists = {name: replace(odds[name].pairs, terms=own.evidence(shaken, matchings)) for name, own in matchings.items()}
-    return {name: Trial(odds[name], hot[name], odds[name].under(lists[name], rng)) for name in odds}
+def _tried(pairings: Mapping[str, Pairing], odds: Mapping[str, Odds], rng: np.random.Generator) -> dict[str, Trial]:
+    """Shake the pairs until that takes nothing more from them."""
+    first = hot = {name: own.heated(pairings[name].heat) for name, own in odds.items()}
+    shaken, movable = dict(odds), max(own.sureness - own.pairs.sureness(hot[name]) for name, own in odds.items())
+    for _ in range(_MOST_SHAKES if movable > _SLIGHT else 0):
+        before = {name: own.sureness for name, own in shaken.items()}
+        drawn, shaken = {name: own.pairs.drawn(hot[name], rng) for name, own in odds.items()}, {}
+        for name, own in odds.items():
+            shaken[name] = own.under(pairings[name].evidence(drawn, pairings, False), rng)
+        if all(before[name] - own.sureness < _SLIGHT for name, own in shaken.items()):
+            break
+        hot = {name: own.heated(pairings[name].heat) for name, own in shaken.items()}
+    return {name: Trial(odds[name], first[name], shaken[name]) for name in odds}
 
 
-def _same(first: Partners, second: Partners) -> bool:
-    return all(np.mean(first[name] == second[name]) >= SAME for name in first)
+def _mirrored(
+    pairings: Mapping[str, Pairing], odds: Mapping[str, Odds], name: str, rng: np.random.Generator
+) -> Iterator[dict[str, Chances]]:
+    """The chances under each mirror image of one plan's items that fits as well."""
+    own, best = odds[name], {key: each.best for key, each in odds.items()}
+    costs, seen = Weighted([term.costs for term in own.pairs.terms], own.weights), [own.best]
+    for guess in mirror_images(costs, own.best, own.pairs.shape[1], rng) if costs.quick else ():
+        rival = _settled(pairings, {**best, name: guess}, rng)
+        theirs = {key: each.best for key, each in rival.items()}
+        if any(rival[name].support(known) > rival[name].support(theirs[name]) / 2 for known in seen):
+            continue
+        seen.append(theirs[name])
+        rows = np.flatnonzero((best[name] >= 0) & (theirs[name] >= 0))
+        if len(rows) > np.sum(best[name] >= 0) / 2:
+            excess = own.weights @ (_paid(pairings, theirs, name, rows) - _paid(pairings, best, name, rows))
+            if excess.sum() <= _WORSE * (1 + excess.std() * math.sqrt(len(rows))):
+                yield {key: each.listed for key, each in rival.items()}
 
 
-@dataclass(frozen=True, eq=False)
-class _Matching:
-    """One free plan, taken as a matching. Partners are those of the items that are in no known pair."""
-
-    setting: Setting
-    name: str
-
-    @property
-    def polytope(self) -> Polytope:
-        return self.setting.problem.polytopes[self.name]
-
-    @cached_property
-    def known(self) -> np.ndarray:
-        known = self.polytope.known
-        return _heaviest(csr_array(self.polytope.shape) if known is None else known)
-
-    @cached_property
-    def allowed(self) -> Allowed:
-        sources, targets = (side.weights > 0 for side in self.polytope.sides)
-        targets[self.known[self.known >= 0]] = False
-        return Allowed(sources & (self.known < 0), targets, self.polytope.forbidden)
-
-    @cached_property
-    def _terms(self) -> list[tuple[float, Summand]]:
-        objective = self.setting.objective.tame
-        weighted = zip(objective.weights, objective.summands, strict=True)
-        return [(weight, summand) for weight, summand in weighted if self.name in summand.degrees]
-
-    @property
-    def weights(self) -> np.ndarray:
-        return np.array([weight for weight, _ in self._terms])
-
-    @property
-    def degree(self) -> float:
-        """The most pairs that share one loss."""
-        return max(sum(summand.degrees.values()) for _, summand in self._terms)
-
-    def start(self, plan: Plan) -> np.ndarray:
-        partners = _heaviest(self.polytope.free_part(plan.to_sparse()))
-        return np.where(self.allowed.sources & self.allowed.targets[partners], partners, -1)
-
-    def evidence(self, partners: Partners, matchings: Mapping[str, _Matching]) -> list[Evidence]:
-        partners = {name: np.maximum(own, matchings[name].known) for name, own in partners.items()}
-        plans = {name: _plan(matchings[name].polytope, own) for name, own in partners.items()}
-        found = []
-        for _, summand in self._terms:
-            costs = summand.costs({**self.setting.problem.fixed, **plans}, self.name, 1.0)
-            pull = Pull.of(summand.operands, self.name, partners) if isinstance(summand, TensorSummand) else None
-            found.append(Evidence(costs.written_out() if self.setting.lead.dense_plans else costs, pull))
-        return found
+def _paid(pairings: Mapping[str, Pairing], partners: Partners, name: str, rows: np.ndarray) -> np.ndarray:
+    """What each term charges each of these sources, if only they are paired."""
+    some = np.full(len(partners[name]), -1)
+    some[rows] = partners[name][rows]
+    terms = pairings[name].evidence({**partners, name: some}, pairings, False)
+    return np.array([term.at(rows, some[rows]) for term in terms])
 
 
-def _heaviest(matrix: csr_array) -> np.ndarray:
-    """For each source its heaviest target, or -1 if another source has more of that."""
-    order = np.argsort(-matrix.data, kind="stable")
-    for ends in row_numbers(matrix), matrix.indices:
-        order = order[np.sort(np.unique(ends[order], return_index=True)[1])]
-    partners = np.full(matrix.shape[0], -1)
-    partners[row_numbers(matrix)[order]] = matrix.indices[order]
-    return partners
-
-
-def _plan(polytope: Polytope, partners: np.ndarray) -> Plan:
-    rows = np.flatnonzero(partners >= 0)
-    return SparsePlan(csr_array((np.ones(len(rows)), (rows, partners[rows])), shape=polytope.shape), *polytope.sides)
+def _mean(versions: list[Chances]) -> Chances:
+    """The likeliest targets under several equally likely posteriors."""
+    shares = np.array([_HELD, *[1.0] * (len(versions) - 1)])
+    columns = np.hstack([own.columns for own in versions])
+    chances = np.hstack([share * own.chances for share, own in zip(shares / shares.sum(), versions, strict=True)])
+    total = from_padded(columns, chances, columns >= 0, int(columns.max()) + 2)
+    total.sum_duplicates()
+    rows, columns, chances = row_numbers(total), np.full(columns.shape, -1), np.zeros(columns.shape)
+    places = np.arange(total.nnz) - total.indptr[rows]
+    columns[rows, places], chances[rows, places] = total.indices, total.data
+    return Chances(*(part[:, :_WIDTH].copy() for part in Chances.ranked(columns, chances)))
