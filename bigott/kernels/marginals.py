@@ -42,7 +42,9 @@ def with_swaps(columns: np.ndarray, log_odds: np.ndarray, chances: np.ndarray, t
         held[i] = chances[i, places[i]]
         if held[i] > 0.5:
             owners[columns[i, places[i]]] = i
-    for i in np.flatnonzero(held > 0.5):
+    for i in range(len(columns)):
+        if held[i] <= 0.5:
+            continue
         own, whole, raised = columns[i, places[i]], chances[i].sum(), chances[i].sum()
         for c in range(columns.shape[1]):
             margin = log_odds[i, places[i]] - log_odds[i, c]

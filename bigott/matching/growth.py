@@ -8,12 +8,11 @@ from scipy.special import expit
 
 from bigott.kernels.images import Premises
 from bigott.kernels.marginals import marginals, with_swaps
-from bigott.kernels.sweep import CLOSED, CONSTANT, COST, HITS, Sweep, shrinkage, sweep
+from bigott.kernels.sweep import CLOSED, CONSTANT, COST, Sweep, sweep
 from bigott.matching.chances import Chances
 from bigott.matching.network import Network
 from bigott.matching.premises import premises
 from bigott.matching.roles import roles
-from bigott.matching.survival import survival
 from bigott.matching.weights import HIGHEST, fitted_weights, usual_weights
 
 F = np.float32
@@ -64,18 +63,19 @@ def from_partners(network: Network, partners: np.ndarray) -> Belief:
     partners = partners.copy()
     partners[network.held] = -1  # What suggested them may have seen these pairs.
     columns, chances = Chances.of(partners)
-    return _first(network, Chances(columns, F(_SUGGESTED) * chances))
+    return _first(network, Chances(columns, F(_SUGGESTED) * chances), partners)
 
 
 def from_profiles(network: Network) -> Belief:
-    distances, columns = network.nearest([side.profiles for side in network.sides], _NEAREST)
+    """From the targets that are nearest to each source by their profiles and features."""
+    distances, columns = network.nearest([np.hstack([side.profiles, side.features]) for side in network.sides], _NEAREST)
     distances[columns < 0] = 0
     near = np.exp(-_SHARPNESS * (distances / (distances.max(1, keepdims=True) + 1e-9)) ** 2) * (columns >= 0)
-    return _first(network, Chances(columns, (_ALIKE * near / (near.sum(1, keepdims=True) + 1e-9)).astype(F)))
+    return _first(network, Chances(columns, (_ALIKE * near / (near.sum(1, keepdims=True) + 1e-9)).astype(F)), network.known)
 
 
-def _first(network: Network, chances: Chances) -> Belief:
-    weights = usual_weights(network, network.known)
+def _first(network: Network, chances: Chances, partners: np.ndarray) -> Belief:
+    weights = usual_weights(network, network.known if len(network.held) else np.maximum(partners, network.known))
     weights[CONSTANT] = _BOLDEST
     return Belief(chances, weights, holding=len(network.held) > 0)
 
@@ -150,7 +150,7 @@ def _counted(new: Belief, old: Belief, rows: np.ndarray) -> Belief:
     """With the number of sweeps that are left."""
     after, before = (float(np.sum(own.chances.chances[rows, 0] ** 2, dtype=float)) for own in (new, old))
     done, steady = _MOST_SWEEPS - old.left, -_SETTLED * len(rows) <= after - before <= _SETTLED * after
-    held_back = 0 < new.reach and new.weights[CONSTANT] < _BOLDEST
+    held_back = new.reach > 0 and new.weights[CONSTANT] < _BOLDEST
     settled = steady and not held_back and done >= (_FAINT_SWEEPS if after < _FAINT * len(rows) else 1)
     if not old.holding:
         return new._replace(left=0 if settled and old.left >= _LAST_SWEEPS + 1 else old.left - 1)

@@ -54,13 +54,19 @@ def graph_of(terms: Sequence[Comparison], side: int, offsets: Mapping[str, int],
     few[_MOST_PARALLEL:] = pairs[_MOST_PARALLEL:] != pairs[:-_MOST_PARALLEL]
     heads, tails, labels, roles = heads[kept[few]], tails[kept[few]], labels[kept[few]], roles[few]
     codes, kinds = np.unique(labels.astype(np.int64) << 16 | roles, return_inverse=True)
+    codes = codes if len(codes) else np.zeros(1, np.int64)
     starts = np.append(0, np.cumsum(np.bincount(heads, minlength=nodes)))
     reverse = np.argsort(tails, kind="stable").astype(np.int32)
     shared = shared_neighbours(starts, tails)
     shared = np.maximum(shared, shared[reverse])
     rarity = _rarity(np.diff(starts).astype(F), tails, kinds, reverse, shared)
     links = Links(starts, tails, kinds.astype(np.int16), reverse, rarity)
-    return Graph(links, forms[codes >> 16] << 16 | codes & 0xFFFF, np.bincount(heads, shared, nodes) / 2, _kind_weights(links, len(codes)))
+    return Graph(
+        links,
+        forms[codes >> 16] << 16 | codes & 0xFFFF,
+        np.bincount(heads, shared, nodes) / 2,
+        _kind_weights(links, len(codes)),
+    )
 
 
 def _labelled(terms: Sequence[Comparison], side: int, offsets: Mapping[str, int]) -> tuple[np.ndarray, ...]:

@@ -14,7 +14,9 @@ _LEAST_FREE = 0.02
 """A target that seems taken is still found with this chance, since what took it may be wrong."""
 
 
-def premises(network: Network, believed: Chances, known: np.ndarray, weights: np.ndarray) -> tuple[Premises, np.ndarray]:
+def premises(
+    network: Network, believed: Chances, known: np.ndarray, weights: np.ndarray
+) -> tuple[Premises, np.ndarray]:
     """Also, for each source, about the share of their evidence that its links are good for."""
     (columns, chances), (source, target) = believed, (graph.links for graph in network.graphs)
     paired = np.minimum(chances.sum(1), 1)

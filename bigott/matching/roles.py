@@ -21,7 +21,9 @@ def roles(graphs: Sequence[Graph], table: np.ndarray) -> list[np.ndarray]:
     alike = csr_array(np.where(table > _CLEAR, table, 0))
     directions = np.random.default_rng(0).standard_normal((table.shape[1], _DIMENSIONS), F)
     source = _unit(alike @ _unit(alike.T @ _unit(alike @ directions)))
-    return [_unit(graph.kind_weights @ own) for graph, own in zip(graphs, (source, _unit(alike.T @ source)), strict=True)]
+    return [
+        _unit(graph.kind_weights @ own) for graph, own in zip(graphs, (source, _unit(alike.T @ source)), strict=True)
+    ]
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:

@@ -48,7 +48,9 @@ def survival(graphs: Sequence[Graph], partners: np.ndarray) -> Survival:
         seen = np.bincount(links.kinds, paired[links.ends] & np.repeat(paired, links.degrees), shape[side])
         hits = np.bincount(links.kinds, kept, shape[side])
         share = (hits.sum() + _USUAL * _USUAL_LINKS) / (seen.sum() + _USUAL_LINKS)
-        usual = (fitting.T if side else fitting) * np.bincount(others.kinds).astype(F)
+        usual = (fitting.T if side else fitting) * (
+            np.bincount(others.kinds, minlength=shape[1 - side]) + F(0.5)
+        ).astype(F)
         usual *= F(_KIND_LINKS * share) / usual.sum(1, keepdims=True)
         tables.append(((counts.T if side else counts) + usual) / (seen + _KIND_LINKS).astype(F)[:, None])
         lasting.append(np.minimum((hits + _KIND_LINKS * share) / (seen + _KIND_LINKS), _MOST).astype(F))

@@ -65,7 +65,9 @@ def fitted_weights(clues: np.ndarray, offsets: np.ndarray, right: np.ndarray, us
     highest = HIGHEST - min(np.median(np.where(np.isfinite(offsets), clues @ weights, -50).max(1)), 0)
     totals, constants = logsumexp(clues @ weights + offsets, axis=1), np.linspace(-50, highest, 107)
     expected = expit(totals[:, None] + constants).sum(0)
-    weights[clue.CONSTANT] = min(np.interp(min(listed.sum() + 0.5, _MOST_LISTED * len(listed)), expected, constants) + _HOPE, highest)
+    weights[clue.CONSTANT] = min(
+        np.interp(min(listed.sum() + 0.5, _MOST_LISTED * len(listed)), expected, constants) + _HOPE, highest
+    )
     return weights.astype(F)
 
 

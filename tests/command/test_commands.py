@@ -46,7 +46,7 @@ def test_from_files_to_matches_through_stores(run, studies):
     assert "route" in run("explain a.zarr b.zarr --axes aaa").out
     assert "converged" in run("align a.zarr b.zarr --axes aaa --out run.zarr").out
     text = run("matches run.zarr").out
-    assert text.startswith("source,target,weight\n")
+    assert text.startswith("source,target,weight,confidence\n")
     assert pairs(text) == studies
     assert "40 source items matched" in run("info run.zarr").out
     run("matches run.zarr --top 2 --out top.parquet")

@@ -15,6 +15,7 @@ from bigott.tensors.convert import as_tensor
 CASES = {
     "dense": (*distance_pair(25, noise=0.5)[:2], {"restarts": 1}),
     "sparse": (*graph_pair(150, noise=0.2)[:2], {"plans": "sparse", "restarts": 0}),
+    "sparse steps": (*graph_pair(150, noise=0.2)[:2], {"plans": "sparse", "gradient": "sparse", "restarts": 0}),
     "partial": (*distance_pair(20, noise=0.5)[:2], {"mass": 0.7, "restarts": 0}),
     "sampled": (*distance_pair(20)[:2], {"gradient": "sampled", "loss": "absolute", "restarts": 0}),
 }
@@ -44,13 +45,14 @@ bigott.align(source, target, gradient="lowrank", rank=3, checkpoint=checkpoint, 
 def assert_same(result, other):
     assert (result.value, result.status, result.records) == (other.value, other.status, other.records)
     np.testing.assert_array_equal(result.plans["a"].to_dense(), other.plans["a"].to_dense())
+    np.testing.assert_array_equal(result.plans["a"].confidence, other.plans["a"].confidence)
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_resuming_after_every_step_gives_the_unbroken_result(case, tmp_path):
     x, y, options = CASES[case]
     unbroken = bigott.align(x, y, "aa", **options)
-    for _ in range(len(unbroken.records) + 10):
+    for _ in range(len(unbroken.records) + 100):
         with interrupted_after(1):
             result = bigott.align(x, y, "aa", checkpoint=tmp_path / "state", **options)
         if result.status != "interrupted":

@@ -154,7 +154,7 @@ def test_too_little_device_memory_is_named_with_the_sizes(simulated, monkeypatch
 
 def test_explain_names_the_stages_that_stay_on_the_host(simulated):
     text = str(bigott.explain(*distance_pair(30)[:2], "aa", device="gpu"))
-    assert "host     finish, polish, judge: no GPU form" in text
+    assert "host     weigh, match: no GPU form" in text
 
 
 def test_a_gpu_does_not_change_how_plans_are_held(simulated):

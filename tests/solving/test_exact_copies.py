@@ -198,61 +198,19 @@ def test_the_search_heeds_its_flag(monkeypatch):
     assert not copied(bigott.align(RING, RING, "aa", restarts=0))
 
 
-@pytest.fixture
-def posed(monkeypatch):
-    """The setting of a call to `align`."""
-    settings, look = [], method.may_be_copy
-    monkeypatch.setattr(method, "may_be_copy", lambda setting: settings.append(setting) or look(setting))
-
-    def pose(*data, **options):
-        with interrupted_after(0):
-            bigott.align(*data, **options)
-        return settings[-1]
-
-    return pose
-
-
-def classes_by_definition(x, axes, pinned=()):
-    """An item's next colour lists its entries: the value, the members' colours, and which members are the item."""
-    items = {(name, i) for name, length in zip(axes, x.shape, strict=True) for i in range(length)}
-    colours = {item: item if item[0] == ":" or item in pinned else item[0] for item in items}
-    for _ in items:
-        met = {item: [] for item in items}
-        for index in np.argwhere(x).tolist():
-            members = list(zip(axes, index, strict=True))
-            for item in members:
-                met[item].append((x[tuple(index)], *((colours[other], other == item) for other in members)))
-        colours = {item: hash((colours[item], *sorted(map(hash, met[item])))) for item in items}
-    return {name: [colours[name, i] for i in range(length)] for name, length in zip(axes, x.shape, strict=True)}
-
-
-def together(classes):
-    return np.equal.outer(classes, classes).tolist()
-
-
-@pytest.mark.parametrize("axes", ["aa", "ab", "aab", "aaa", "aa:", "abca"])
-def test_the_classes_of_one_side_are_those_of_the_definition(axes, posed):
-    rng = np.random.default_rng(0)
-    for side in 0, 1, 0, 1:
-        shapes = [[2 if name == ":" else n for name in axes] for n in (14, 11)]
-        x, y = (1.0 * (rng.random(shape) < 9 / np.prod(shape)) for shape in shapes)
-        found = copies.side_classes(posed(x, y, axes, known={"a": [(2, 3)]}), side, np.inf)
-        expected = classes_by_definition((x, y)[side], axes, {("a", 2 + side)})
-        assert set(found) == set(axes) - {":"}
-        assert all(together(found[name]) == together(expected[name]) for name in found)
-
-
-def test_classes_that_do_not_fit_are_left_out(posed):
-    assert copies.side_classes(posed(GRID, RING, "aa"), 0, room=1000) is None
-
-
 @pytest.mark.parametrize(
-    ("x", "pinned", "count"),
-    [(GRID, [], 30), (RING, [], 1), (RING, [0], 7), (scipy.sparse.csr_array(np.eye(5)[[0, 1, 3, 4, 2]]), [], 2)],
+    ("x", "pinned", "confidence"),
+    [
+        (GRID, [], {1 / 2, 1 / 4}),
+        (RING, [], {1 / 12}),
+        (RING, [0], {1, 1 / 2}),
+        (scipy.sparse.csr_array(np.eye(5)[[0, 1, 3, 4, 2]]), [], {1 / 2, 1 / 3}),
+        (adjacency(nx.random_regular_graph(3, 200, 0)), [], {1}),
+    ],
 )
-def test_both_sides_of_a_copy_share_their_classes(x, pinned, count, posed):
+def test_a_copy_is_as_sure_as_its_symmetries_allow(x, pinned, confidence):
     y, orders = renumbered(x)
     known = {"a": [(i, np.argsort(orders["a"])[i]) for i in pinned]} if pinned else None
-    source, target = copies.copy_classes(posed(x, y, "aa", known=known))["a"]
-    assert set(source) == set(range(count))
-    assert target.tolist() == source[orders["a"]].tolist()
+    result = bigott.align(x, y, "aa", known=known)
+    assert result.found
+    assert np.unique(result.plans["a"].confidence.round(5)) == pytest.approx(sorted(confidence), abs=1e-4)

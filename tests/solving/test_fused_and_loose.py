@@ -187,10 +187,10 @@ def test_the_default_price_follows_the_noise(axes):
 
 
 def test_a_partial_finish_on_sparse_data_lists_no_row_whole(monkeypatch):
-    pair, dense_rows = graph_pair(1500, noise=0), []
-    monkeypatch.setattr(Gain, "_dense_rows", lambda *arguments: dense_rows.append(arguments))
+    pair, shapes, dense_rows = graph_pair(1500, noise=0), set(), Gain._dense_rows
+    monkeypatch.setattr(Gain, "_dense_rows", lambda gain, *rest: shapes.add(gain.shape) or dense_rows(gain, *rest))
     result = bigott.align(pair.source, pair.target, "aa", mass=0.8, plans="sparse", restarts=0)
-    assert (result.value, dense_rows) == (0, [])
+    assert (result.value, (1500, 1500) in shapes) == (0, False)
     assert np.count_nonzero(result.plans["a"].matching() >= 0) == 1200
 
 

@@ -85,7 +85,8 @@ def test_a_large_cost_that_has_to_be_paid_leaves_the_optimum_of_the_rest():
 
 def by_linprog(costs, p, q, allowed, mass):
     n, m = costs.shape
-    sums = scipy.sparse.vstack([scipy.sparse.kron(np.eye(n), np.ones(m)), scipy.sparse.kron(np.ones(n), np.eye(m))])
+    eye = scipy.sparse.eye_array
+    sums = scipy.sparse.vstack([scipy.sparse.kron(eye(n), np.ones((1, m))), scipy.sparse.kron(np.ones((1, n)), eye(m))])
     bounds = np.column_stack([np.zeros(n * m), np.where(allowed, np.inf, 0).ravel()])
     return linprog(costs.ravel(), sums, np.append(p, q), np.ones((1, n * m)), [mass], bounds).fun
 

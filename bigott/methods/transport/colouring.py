@@ -67,19 +67,6 @@ def given_colours(problem: Problem) -> Colours | None:
     return colours
 
 
-def own_colours(problem: Problem, side: int) -> Colours:
-    """One side's, in both rows: from weights, and one for each item that is in a known pair or a fixed plan."""
-    colours = {}
-    for number, (name, polytope) in enumerate(problem.polytopes.items()):
-        weights = polytope.sides[side].weights
-        pinned = np.full(len(weights), name in problem.fixed)
-        if polytope.known is not None:
-            pinned[polytope.known.nonzero()[side]] = True
-        pins = np.cumsum(pinned, dtype=np.uint64) * pinned
-        colours[name] = _colour(np.tile(_ranks(weights), (2, 1)), pins, number)
-    return colours
-
-
 def _colour(ranks: np.ndarray, pins: np.ndarray, plan: int) -> np.ndarray:
     return mixed(mixed(mixed(ranks) + pins) + np.uint64(plan))
 

@@ -20,7 +20,6 @@ from bigott.methods.transport.colouring import (
     Held,
     given_colours,
     listing,
-    own_colours,
     refined,
     stable_classes,
 )
@@ -106,18 +105,6 @@ def copy_classes(setting: Setting, partners: Mapping[str, np.ndarray]) -> dict[s
         rows = np.flatnonzero(rigid[name][own[0]])
         own[0, rows] = own[1, partners[name][rows]] = own.max() + 1 + np.arange(len(rows))
     return classes
-
-
-def side_classes(setting: Setting, side: int, room: float) -> dict[str, np.ndarray] | None:
-    """By free plan, the classes of the source's (side 0) or the target's (side 1) items, whatever the other side is.
-
-    None if a tensor is streamed, or if it would take more bytes than `room`.
-    """
-    if not _all_held(setting):
-        return None
-    terms = [Held(term, [sides[side]] * 2) for term, sides in _held(setting)]
-    classes = stable_classes(terms, own_colours(setting.problem, side), setting.problem.free, room)
-    return classes and {name: own[0] for name, own in classes.items()}
 
 
 def _copy(setting: Setting, turn: int = 0) -> dict[str, np.ndarray] | None:

@@ -1,4 +1,7 @@
-"""The best-connected nodes of two graphs, as a problem small enough for dense plans."""
+"""The best-connected nodes of two graphs, as a problem small enough for dense plans.
+
+It goes by links alone, so that it can show how far features and costs are to be trusted.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -58,7 +61,7 @@ class Core:
         links, shape = side.links, (len(side.groups),) * 2
         graph = csr_array((np.ones(len(links.ends), bool), links.ends, links.starts), shape=shape)[hubs][:, hubs]
         graph.sum_duplicates()
-        return graph, np.column_stack([side.profiles[hubs], side.features[hubs], _APART * side.groups[hubs]])
+        return graph, np.column_stack([side.profiles[hubs], _APART * side.groups[hubs]])
 
     def suggested(self, plan: Plan) -> np.ndarray:
         """For each source node, its partner under the core's plan, or -1."""

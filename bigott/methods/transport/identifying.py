@@ -13,9 +13,9 @@ from bigott.matching.chances import Chances
 from bigott.matching.growth import from_partners, from_profiles, swept
 from bigott.matching.verdict import credence
 from bigott.methods.transport import matches
-from bigott.methods.transport.copies import copy_classes, side_classes
+from bigott.methods.transport.copies import copy_classes
 from bigott.methods.transport.core import Core
-from bigott.methods.transport.identification import Identification
+from bigott.methods.transport.identification import Identification, relational
 from bigott.methods.transport.linking import Linking
 from bigott.methods.transport.setting import Setting
 from bigott.methods.transport.weighing import weighed
@@ -30,6 +30,18 @@ def _unidentified(state: State[Work]) -> bool:
     return state.work.posterior is None and not state.work.copied
 
 
+def _unstarted(state: State[Work]) -> bool:
+    return _unidentified(state) and not state.work.given
+
+
+def _lost(state: State[Work]) -> bool:
+    return not _found(state.work) and not state.work.copied
+
+
+def _found(work: Work) -> bool:
+    return work.posterior is not None and work.posterior.found
+
+
 class Identifying:
     def __init__(
         self, setting: Setting, plan: Identification, solve: Callable[[Setting], Method[Any, Solution]]
@@ -41,15 +53,23 @@ class Identifying:
     def before(self) -> Stages:
         if not self._plan.grows or self._setting.options.given:
             return []
-        return [
-            Subsolve("core", self._pose_core, self._adopt_core, self._has_core),
-            Stage("grow", self._grow, lambda state: state.work.belief is not None),
-            Stage("spread", self._grow, _unidentified),
-        ]
+        return [*self._from_core(_unstarted), Stage("spread", self._grow, _unstarted)]
 
     def after(self) -> Stages:
-        first = ("believe", self._believe) if self._plan.nodes else ("weigh", self._weigh)
-        return [Stage(*first, _unidentified), Stage("match", self._match, lambda state: not _unidentified(state))]
+        match = Stage("match", self._match, lambda state: not _unidentified(state))
+        if not self._plan.nodes:
+            return [Stage("weigh", self._weigh, _unidentified), match]
+        # Features or costs that say nothing can have led the plans astray.
+        problem = self._setting.problem
+        doubted = not self._plan.grows and len(problem.terms) > len(relational(problem))
+        return [Stage("believe", self._believe, _unidentified), *(self._from_core(_lost) if doubted else ()), match]
+
+    def _from_core(self, wanted: Callable[[State[Work]], bool]) -> Stages:
+        def useful(state: State[Work]) -> bool:
+            return wanted(state) and not self._anchored and self._core.setting is not None
+
+        grow = Stage("grow", self._grow, lambda state: state.work.belief is not None)
+        return [Subsolve("core", self._pose_core, self._adopt_core, useful), grow]
 
     @cached_property
     def _anchored(self) -> bool:
@@ -60,9 +80,6 @@ class Identifying:
     def _core(self) -> Core:
         assert self._plan.core is not None
         return Core(self._linking.network, self._plan.core, self._setting.passes)
-
-    def _has_core(self, state: State[Work]) -> bool:
-        return not state.work.copied and not self._anchored and self._core.setting is not None
 
     def _pose_core(self, state: State[Work]) -> Method[Any, Solution]:
         assert self._core.setting is not None
@@ -79,8 +96,7 @@ class Identifying:
             belief = from_partners(network, network.known) if self._anchored else from_profiles(network)
             return Step(replace(state.work, belief=belief), done=False)
         step = self._sweep(state)
-        found = step.work.posterior is None or step.work.posterior.found
-        return step if found else Step(replace(step.work, posterior=None))
+        return Step(replace(step.work, posterior=state.work.posterior)) if step.done and not _found(step.work) else step
 
     def _believe(self, state: State[Work]) -> Step[Work]:
         if state.work.belief is not None:
@@ -113,13 +129,8 @@ class Identifying:
             posterior = Posterior({name: Chances.of(own) for name, own in partners.items()}, 1.0)
             classes = copy_classes(setting, partners)
         else:
-            classes = self._classes()
+            classes = self._linking.classes() if self._plan.nodes else {}
         return Step(replace(state.work, posterior=matches.matched(setting.problem, plans, posterior, classes)))
-
-    def _classes(self) -> Mapping[str, Any]:
-        """Dense data have twins only where the weighing sees them, and would take long to colour."""
-        source, target = (self._plan.nodes and side_classes(self._setting, side, self._plan.memory) for side in (0, 1))
-        return {name: (source[name], target[name]) for name in source} if source and target else {}
 
     def so_far(self, state: State[Work]) -> Mapping[str, Chances]:
         """What is believed of the nodes, at any step."""

@@ -10,6 +10,7 @@ from scipy.sparse import block_diag, csr_array
 
 from bigott.kernels.threads import over_rows
 from bigott.matching.chances import Chances
+from bigott.matching.classes import classes
 from bigott.matching.labels import label_chances
 from bigott.matching.links import graph_of
 from bigott.matching.network import Network
@@ -77,6 +78,11 @@ class Linking:
         terms = relational(problem)
         others = (name for name in problem.free if name not in split and any(name in term.axes for term in terms))
         return split | {name: label_chances(terms, name, partners) for name in others}
+
+    def classes(self) -> dict[str, list[np.ndarray]]:
+        """By plan, a class for each source and for each target. Nothing tells the items of a class apart."""
+        sides = [np.split(classes(self.network, side), starts[1:-1]) for side, starts in enumerate(self._starts)]
+        return {name: [source, target] for name, source, target in zip(self.nodes, *sides, strict=True)}
 
     def _features(self) -> list[np.ndarray]:
         described = [

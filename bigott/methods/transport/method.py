@@ -35,7 +35,7 @@ from bigott.plans.rounding import any_plan, rounded
 from bigott.solution import Solution
 
 JUDGE_GIVEN = "judge given"
-_PAST_THE_STEPS = "judge", "believe", "weigh", "match", ENDED
+_PAST_THE_STEPS = "judge", "believe", "weigh", "core", "grow", "match", ENDED
 _UNSCORED = Score(math.nan, math.nan, math.nan)
 
 
@@ -53,17 +53,17 @@ class Transport(Job[Work, Solution]):
         self.first_work = Work(given=dict(setting.options.given))
 
     def schedule(self) -> Schedule:
-        setting, finishing = self.setting, Finishing(self.setting)
+        setting, finishing, gpu = self.setting, Finishing(self.setting), self.setting.lead.gpu
         stages = [Stage("start", self._start, gpu=setting.explores)]
         if setting.explores:
             stages.append(Stage("explore", partial(explore, setting), lambda s: s.work.manner.explore, gpu=True))
         if setting.finishes and (setting.explores or not setting.polishes):
-            stages.append(Stage("finish", finishing.finish))
+            stages.append(Stage("finish", finishing.finish, gpu=gpu))
         if setting.polishes:
-            stages.append(Stage("polish", finishing.polish, lambda state: state.work.blurred))
+            stages.append(Stage("polish", finishing.polish, lambda state: state.work.blurred, gpu))
         if setting.polishes and self.problem.unbalanced:
             stages.append(Stage("loosen", finishing.loosen))
-        stages.append(Stage("judge", partial(judging.judge, setting)))
+        stages.append(Stage("judge", partial(judging.judge, setting), gpu=gpu))
         before: list[Stage | Subsolve] = [Stage(JUDGE_GIVEN, partial(judging.judge_given, setting), self._all_given)]
         if not self._overrides.route and may_be_copy(setting):
             before.append(Stage(COPY, partial(try_copy, setting), lambda state: not state.work.given))
