@@ -24,10 +24,10 @@ _NEAREST, _SHARPNESS = 24, 3.0
 _MEMORY = 0.4
 """The share of a belief that lasts through a sweep. Without it, twins would swap for ever."""
 _TOLERANCE = 0.01
-_DOUBT, _LAST_DOUBT = 1.5, 0.5
+_DOUBT = 1.5
 """Near twins differ by links that each lost by luck, so a swap's margin is shrunk once more, to this power.
 
-Neighbours do best with more doubt than is true of the answer.
+That is for what neighbours hear, which does best with more doubt than is true of the answer.
 """
 _LEAST_REACH, _PACE, _BOLDEST = 0.15, 1.15, -4.0
 """The constant is as low as lets this share of the sources reach for a partner, and so many times as many as before.
@@ -68,14 +68,19 @@ def from_partners(network: Network, partners: np.ndarray) -> Belief:
 
 def from_profiles(network: Network) -> Belief:
     """From the targets that are nearest to each source by their profiles and features."""
-    distances, columns = network.nearest([np.hstack([side.profiles, side.features]) for side in network.sides], _NEAREST)
+    distances, columns = network.nearest(
+        [np.hstack([side.profiles, side.features]) for side in network.sides], _NEAREST
+    )
     distances[columns < 0] = 0
     near = np.exp(-_SHARPNESS * (distances / (distances.max(1, keepdims=True) + 1e-9)) ** 2) * (columns >= 0)
-    return _first(network, Chances(columns, (_ALIKE * near / (near.sum(1, keepdims=True) + 1e-9)).astype(F)), network.known)
+    return _first(
+        network, Chances(columns, (_ALIKE * near / (near.sum(1, keepdims=True) + 1e-9)).astype(F)), network.known
+    )
 
 
 def _first(network: Network, chances: Chances, partners: np.ndarray) -> Belief:
-    weights = usual_weights(network, network.known if len(network.held) else np.maximum(partners, network.known))
+    partners = network.known if len(network.held) else np.maximum(partners, network.known)
+    weights = usual_weights(network, partners, np.sum(partners >= 0))
     weights[CONSTANT] = _BOLDEST
     return Belief(chances, weights, holding=len(network.held) > 0)
 
@@ -99,7 +104,7 @@ def swept(network: Network, belief: Belief) -> Belief:
     moved = _counted(belief._replace(chances=revised(_DOUBT), weights=weights, reach=reach), belief, rows)
     if belief.holding:
         return _learned(network, moved, out, free)
-    return _reweighed(network, moved) if moved.left else moved._replace(chances=revised(_LAST_DOUBT))
+    return _reweighed(network, moved) if moved.left else moved._replace(chances=revised(0))
 
 
 def _candidates(network: Network, belief: Belief, given: Premises, rows: np.ndarray, held: np.ndarray) -> Sweep:
@@ -120,7 +125,7 @@ def _learned(network: Network, belief: Belief, out: Sweep, free: np.ndarray) -> 
     """With the weights that the held-out pairs show."""
     held, truth = network.held, network.known[network.held]
     offsets = np.where(out.columns[held] >= 0, np.log(free[held] + 1e-300), -np.inf)
-    right, usual = out.columns[held] == truth[:, None], usual_weights(network, network.known)
+    right, usual = out.columns[held] == truth[:, None], usual_weights(network, network.known, 0)
     recalled = int(np.sum(belief.chances.columns[held, 0] == truth))
     return belief._replace(weights=fitted_weights(out.clues, offsets, right, usual), recalled=recalled)
 
@@ -129,7 +134,8 @@ def _reweighed(network: Network, belief: Belief) -> Belief:
     """Where no pairs were held out, the likely ones say how much distances count."""
     if len(network.held):
         return belief
-    weights = usual_weights(network, np.maximum(belief.chances.likely, network.known))
+    partners, count = np.maximum(belief.chances.likely, network.known), belief.chances.chances.sum(dtype=float)
+    weights = usual_weights(network, partners, count)
     weights[CONSTANT] = belief.weights[CONSTANT]
     return belief._replace(weights=weights)
 

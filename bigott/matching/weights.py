@@ -23,6 +23,8 @@ _USUAL = {
     clue.ROLE_GAP: -2.5,
     clue.COST: -1.0,
 }
+_STRICTER = 0.2
+"""Misses count for this much more once nearly all nodes have partners, or strangers would be paired off at last."""
 _STRONGEST = {clue.PROFILE_GAP: 1.0, clue.FEATURE_GAP: 3.0}
 """The most nats that a unit of these distances stands for. Profiles repeat much of what links say."""
 _LEAST_PAIRS, _MOST_PAIRS = 20, 2000
@@ -39,9 +41,10 @@ _HOPE = 1.0
 """Nats on top of the constant that held-out pairs show, which lack the help that they could give each other."""
 
 
-def usual_weights(network: Network, partners: np.ndarray) -> np.ndarray:
-    """A distance counts by how well it tells the given pairs from pairs at random."""
+def usual_weights(network: Network, partners: np.ndarray, count: float) -> np.ndarray:
+    """A distance counts by how well it tells the given pairs from pairs at random. `count` pairs are believed in."""
     weights = np.array([_USUAL.get(number, 0.0) for number in range(clue.CLUES)], F)
+    weights[[clue.SOURCE_MISSES, clue.TARGET_MISSES]] += _STRICTER * min(count / min(network.shape), 1) ** 4
     rows = np.flatnonzero(partners >= 0)
     if len(rows) < _LEAST_PAIRS:
         return weights
