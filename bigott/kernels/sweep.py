@@ -29,7 +29,7 @@ ALIKE_LINKS = 25.0
 """Links are not independent. Past about this many on both ends of a pair, their evidence grows as the root."""
 _ROUGH_HITS, _ROUGH_MISSES, _ROUGH_GAP = 0.7, 0.2, 1.0
 """The weights by which candidates are chosen. Fitted ones would choose too much of what they already favour."""
-_LINK_WORK, _PIECE_LINKS = 400, 2**13
+_LINK_WORK, _PIECE_LINKS = 400, 2**11
 
 
 class Side(NamedTuple):

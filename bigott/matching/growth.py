@@ -24,7 +24,7 @@ _NEAREST, _SHARPNESS = 24, 3.0
 _MEMORY = 0.4
 """The share of a belief that lasts through a sweep. Without it, twins would swap for ever."""
 _TOLERANCE = 0.01
-_DOUBT = 1.5
+_DOUBT = 1.25
 """Near twins differ by links that each lost by luck, so a swap's margin is shrunk once more, to this power.
 
 That is for what neighbours hear, which does best with more doubt than is true of the answer.
@@ -80,7 +80,7 @@ def from_profiles(network: Network) -> Belief:
 
 def _first(network: Network, chances: Chances, partners: np.ndarray) -> Belief:
     partners = network.known if len(network.held) else np.maximum(partners, network.known)
-    weights = usual_weights(network, partners, np.sum(partners >= 0))
+    weights = usual_weights(network, partners, int(np.sum(partners >= 0)))
     weights[CONSTANT] = _BOLDEST
     return Belief(chances, weights, holding=len(network.held) > 0)
 

@@ -23,10 +23,12 @@ _USUAL = {
     clue.ROLE_GAP: -2.5,
     clue.COST: -1.0,
 }
-_STRICTER = 0.2
+_STRICTER = 0.17
 """Misses count for this much more once nearly all nodes have partners, or strangers would be paired off at last."""
 _STRONGEST = {clue.PROFILE_GAP: 1.0, clue.FEATURE_GAP: 3.0}
-"""The most nats that a unit of these distances stands for. Profiles repeat much of what links say."""
+"""The most nats that a unit of these distances stands for."""
+_SUPERSEDED = 0.8
+"""The share of what profiles say that links repeat, once nearly all nodes have partners."""
 _LEAST_PAIRS, _MOST_PAIRS = 20, 2000
 _TYPICAL, _TRUST = 0.6, 1.0
 """If true pairs are typically at distance d and others at D, a distance of d stands for so many times log(D / d)."""
@@ -44,7 +46,8 @@ _HOPE = 1.0
 def usual_weights(network: Network, partners: np.ndarray, count: float) -> np.ndarray:
     """A distance counts by how well it tells the given pairs from pairs at random. `count` pairs are believed in."""
     weights = np.array([_USUAL.get(number, 0.0) for number in range(clue.CLUES)], F)
-    weights[[clue.SOURCE_MISSES, clue.TARGET_MISSES]] += _STRICTER * min(count / min(network.shape), 1) ** 4
+    late = min(count / min(network.shape), 1) ** 4
+    weights[[clue.SOURCE_MISSES, clue.TARGET_MISSES]] += _STRICTER * late
     rows = np.flatnonzero(partners >= 0)
     if len(rows) < _LEAST_PAIRS:
         return weights
@@ -54,6 +57,7 @@ def usual_weights(network: Network, partners: np.ndarray, count: float) -> np.nd
         gaps = (np.linalg.norm(x[rows] - y[np.roll(partners[rows], turn)], axis=1) for turn in (0, 1))
         near, far = (np.quantile(own, _TYPICAL) + 1e-6 for own in gaps)
         weights[number] = -np.clip(_TRUST * math.log(far / near) / near, 0, strongest)
+    weights[clue.PROFILE_GAP] *= 1 - _SUPERSEDED * late
     return weights
 
 

@@ -138,7 +138,8 @@ def test_partial_overlap_needs_no_option(options, size):
     result = bigott.align(x[ours][:, ours], y[theirs][:, theirs], "aa", restarts=0, **options)
     plan = result.plans["a"]
     assert accuracy(result, truth) > 0.85
-    assert plan.confidence[truth < 0].mean() < 0.1
+    assert plan.confidence[truth < 0].mean() < 0.2
+    assert_calibrated(plan, np.where(truth < 0, -2, truth))
     assert len(set(plan.matching()) - {-1}) == np.sum(plan.matching() >= 0)
 
 

@@ -15,9 +15,11 @@ from bigott.plans.rounding import rounded
 from bigott.plans.sparse import SparsePlan
 from bigott.problem.posed import Problem
 
+F = np.float32
+
 _LISTED = 16
-_BY_PLAN = 0.03
-"""What a pair of the plan gains in the assignment, so that the plan decides where chances say little."""
+_BY_PLAN = 0.02
+"""What a pair of the plan gains in the assignment, and where nothing was found: it decides where chances say little."""
 _FAVOUR = 1.25
 """The odds by which a pair of the plan gains on its source's other candidates. The plan draws on all pairs at once."""
 _LEAST_CREDENCE = 0.01
@@ -52,28 +54,29 @@ def matched(
     chances, partners = {}, {}
     for name, given in posterior.chances.items():
         polytope, known = problem.polytopes[name], problem.polytopes[name].known_partners
-        own = given._replace(chances=given.chances * max(posterior.credence, _LEAST_CREDENCE)).with_known(known)
-        own = _favouring(own, heaviest(plans[name]))
-        every = _assigned(polytope, plans[name], own)
+        planned = heaviest(plans[name])
+        planned[(known >= 0) | np.isin(planned, known)] = -1
+        own = _favouring(given, planned, max(posterior.credence, _LEAST_CREDENCE)).with_known(known)
+        nudged = _nudged(own, planned)
+        every = filled_up(np.where(known >= 0, known, likeliest(nudged, polytope.shape[1], polytope.seed)), polytope)
+        own = own if posterior.found else nudged
         chances[name] = (shared(own, *classes[name]) if name in classes else own).with_known(known)
         count = len(every) if polytope.balanced else min(int(side.matched.sum()) for side in plans[name].sides)
         partners[name] = np.where(known >= 0, known, _surest(every, chances[name], count))
     return Posterior(chances, posterior.credence, partners)
 
 
-def _favouring(given: Chances, planned: np.ndarray) -> Chances:
-    raised = given.chances * np.where(given.columns == planned[:, None], np.float32(_FAVOUR), np.float32(1))
-    return Chances.ranked(given.columns, raised * (given.chances.sum(1) / (raised.sum(1) + 1e-30))[:, None])
+def _favouring(given: Chances, planned: np.ndarray, credence: float) -> Chances:
+    raised = given.chances * np.where(given.columns == planned[:, None], F(_FAVOUR), F(1))
+    return Chances.ranked(given.columns, raised * (credence * given.chances.sum(1) / (raised.sum(1) + 1e-30))[:, None])
 
 
-def _assigned(polytope: Polytope, plan: Plan, chances: Chances) -> np.ndarray:
-    planned, known = heaviest(plan), polytope.known_partners
-    planned[(known >= 0) | np.isin(planned, known)] = -1
-    listed = chances.columns == planned[:, None]
-    columns = np.column_stack([chances.columns, np.where(listed.any(1), -1, planned)])
-    gains = np.column_stack([chances.chances + _BY_PLAN * listed, np.full(len(planned), _BY_PLAN)]) * (columns >= 0)
-    partners = likeliest(Chances.ranked(columns, gains), polytope.shape[1], polytope.seed)
-    return filled_up(np.where(known >= 0, known, partners), polytope)
+def _nudged(given: Chances, planned: np.ndarray) -> Chances:
+    """With the plan's pairs, whether or not they were listed."""
+    listed = given.columns == planned[:, None]
+    columns = np.column_stack([given.columns, np.where(listed.any(1), -1, planned)])
+    chances = np.column_stack([given.chances + F(_BY_PLAN) * listed, np.full(len(planned), _BY_PLAN, F)])
+    return Chances.ranked(columns, chances * (columns >= 0))
 
 
 def _surest(partners: np.ndarray, chances: Chances, count: int) -> np.ndarray:
