@@ -11,9 +11,9 @@ from bigott.kernels.threads import check_stop, over_rows
 
 F = np.float32
 
-CLUES = 11
+CLUES = 12
 HITS, SOURCE_MISSES, TARGET_MISSES, PLACE, DEGREE_GAP, DEGREES = range(6)
-PROFILE_GAP, FEATURE_GAP, ROLE_GAP, CONSTANT, COST = range(6, CLUES)
+PROFILE_GAP, FEATURE_GAP, ROLE_GAP, REGION_GAP, CONSTANT, COST = range(6, CLUES)
 """The log odds of a pair are a weighted sum of these. The last is left to the caller."""
 WIDTH = 24
 """How many candidates a source has."""
@@ -42,6 +42,8 @@ class Side(NamedTuple):
     features: np.ndarray
     roles: np.ndarray
     """What kinds of link each node has, in terms that both sides share."""
+    regions: np.ndarray
+    """Which pairs lie two links away."""
 
 
 class Sweep(NamedTuple):
@@ -122,6 +124,7 @@ def _sweep(
             clues[PROFILE_GAP] = _distance(source.profiles, i, target.profiles, k)
             clues[FEATURE_GAP] = _distance(source.features, i, target.features, k)
             clues[ROLE_GAP] = _distance(source.roles, i, target.roles, k)
+            clues[REGION_GAP] = _distance(source.regions, i, target.regions, k)
             out.log_odds[i, c] = _weighed(clues, given.weights)
             for clue in range(CLUES if slots[i] >= 0 else 0):
                 out.clues[slots[i], c, clue] = clues[clue]

@@ -4,8 +4,6 @@ A source either has a partner, whose point differs from its own by a Student's t
 none and lies wherever targets lie. The share that has one and the size of the differences are fitted with the frame.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

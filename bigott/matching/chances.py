@@ -1,7 +1,5 @@
 """The chance that each source item is each of a few target items."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Points with a covariance each, and the frame in which two such clouds lie on top of each other."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """What is known about the items beside their relations: pairs that are given, and features."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

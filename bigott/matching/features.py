@@ -4,8 +4,6 @@ A source's features pick its partner with the chance softmax(-sharpness * distan
 nothing. The distance weighs each column by its correlation over the likely pairs.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

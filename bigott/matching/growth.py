@@ -12,6 +12,7 @@ from bigott.kernels.sweep import CLOSED, CONSTANT, COST, Sweep, sweep
 from bigott.matching.chances import Chances
 from bigott.matching.network import Network
 from bigott.matching.premises import premises
+from bigott.matching.regions import regions
 from bigott.matching.roles import roles
 from bigott.matching.weights import HIGHEST, fitted_weights, usual_weights
 
@@ -29,7 +30,7 @@ _DOUBT = 1.25
 
 That is for what neighbours hear, which does best with more doubt than is true of the answer.
 """
-_LEAST_REACH, _PACE, _BOLDEST = 0.15, 1.15, -4.0
+_LEAST_REACH, _PACE, _BOLDEST = 0.15, 1.15, -3.5
 """The constant is as low as lets this share of the sources reach for a partner, and so many times as many as before.
 
 Low odds keep a region from settling on a wrong partner before the right one gets there. They rise up to the last.
@@ -109,8 +110,13 @@ def swept(network: Network, belief: Belief) -> Belief:
 
 def _candidates(network: Network, belief: Belief, given: Premises, rows: np.ndarray, held: np.ndarray) -> Sweep:
     lacking = belief.left <= _MOST_SWEEPS - _EARLY and given.paired.sum() < _NEARLY_ALL * min(network.shape)
-    described = zip(network.sides, roles(network.graphs, given.table), strict=True)
-    source, target = (side._replace(roles=own) for side, own in described)
+    described = zip(
+        network.sides,
+        roles(network.graphs, given.table),
+        regions(network, Chances(given.columns, given.chances)),
+        strict=True,
+    )
+    source, target = (side._replace(roles=own, regions=near) for side, own, near in described)
     out = sweep(source, target, given, network.all_hints if lacking else network.hints, rows, held)
     if network.costs is not None:
         costs = network.costs_of(out.columns)

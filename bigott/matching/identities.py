@@ -9,15 +9,15 @@ from bigott.plans.polytope import Polytope
 from bigott.plans.ragged import entries_at, from_padded
 from bigott.plans.ties import tie_generator, tie_orders
 
-LEAST = 1e-4
+_LEAST = 1e-4
 """A lesser chance is not worth an arc."""
-SAFE = 2 / 3
+_SAFE = 2 / 3
 """A likelier pair outweighs any two that it excludes, so it needs no search."""
 
 
 def best_pairs(columns: np.ndarray, gains: np.ndarray, targets: int, seed: int = 0) -> np.ndarray:
     """A different target or -1 for each source, from among its `columns`, for the greatest sum of gains."""
-    arcs, room = from_padded(columns, gains + LEAST, gains > LEAST, targets), np.ones(targets)
+    arcs, room = from_padded(columns, gains + _LEAST, gains > _LEAST, targets), np.ones(targets)
     basis = maximise(arcs, Basis.empty(np.ones(len(columns)), room), room, tie_orders(seed, arcs.shape), 1e-6)
     rows, taken, mass = basis.pairs(len(columns))
     partners = np.full(len(columns), -1)
@@ -27,7 +27,7 @@ def best_pairs(columns: np.ndarray, gains: np.ndarray, targets: int, seed: int =
 
 def likeliest(chances: Chances, targets: int, seed: int) -> np.ndarray:
     """The matching in which most pairs can be expected to be right. Sources whose candidates are taken get -1."""
-    partners = np.where(chances.chances[:, 0] > SAFE, chances.columns[:, 0], -1).astype(int)
+    partners = np.where(chances.chances[:, 0] > _SAFE, chances.columns[:, 0], -1).astype(int)
     # Chances that a loose tolerance left too high, or known pairs, can claim a target twice.
     partners[np.bincount(partners + 1, minlength=targets + 1)[partners + 1] > 1] = -1
     free = np.ones(targets + 1, bool)

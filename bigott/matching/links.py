@@ -1,7 +1,5 @@
 """Sparse tensors as one graph for each side. Items on the long axes are nodes, and the other axes label the links."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import permutations
 from typing import NamedTuple
@@ -15,8 +13,10 @@ from bigott.tensors.chunk import Chunk, concatenate
 
 F = np.float32
 
-_MOST_LABELS = 1024
-"""Rarer labels are pooled, which bounds the table of how the kinds of the two sides go together."""
+MOST_KINDS = 1536
+"""Rarer ones are pooled, which bounds the table of how the kinds of the two sides go together."""
+_DIRECTIONS = 3
+"""A link between two axes goes out, in, or both ways."""
 _MOST_PARALLEL = 16
 """Two nodes keep so many links, the rarest, since the work grows with the square."""
 _BINS = 6
@@ -53,8 +53,7 @@ def graph_of(terms: Sequence[Comparison], side: int, offsets: Mapping[str, int],
     few = np.ones(len(kept), bool)
     few[_MOST_PARALLEL:] = pairs[_MOST_PARALLEL:] != pairs[:-_MOST_PARALLEL]
     heads, tails, labels, roles = heads[kept[few]], tails[kept[few]], labels[kept[few]], roles[few]
-    codes, kinds = np.unique(labels.astype(np.int64) << 16 | roles, return_inverse=True)
-    codes = codes if len(codes) else np.zeros(1, np.int64)
+    codes, kinds = _kinds(labels.astype(np.int64) << 16 | roles)
     starts = np.append(0, np.cumsum(np.bincount(heads, minlength=nodes)))
     reverse = np.argsort(tails, kind="stable").astype(np.int32)
     shared = shared_neighbours(starts, tails)
@@ -69,6 +68,15 @@ def graph_of(terms: Sequence[Comparison], side: int, offsets: Mapping[str, int],
     )
 
 
+def _kinds(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The codes that are kept, of which there is at least one, and each link's place among them."""
+    distinct, places, counts = np.unique(codes, return_inverse=True, return_counts=True)
+    kept = np.argsort(-counts, kind="stable")[:MOST_KINDS]
+    numbers = np.full(len(distinct), len(kept) - 1)
+    numbers[kept] = np.arange(len(kept))
+    return distinct[kept] if len(kept) else np.zeros(1, np.int64), numbers[places]
+
+
 def _labelled(terms: Sequence[Comparison], side: int, offsets: Mapping[str, int]) -> tuple[np.ndarray, ...]:
     """For each entry and each two of its nodes: those, its label and a bit for their axes. Then each label's form."""
     parts: list[tuple[np.ndarray, ...]] = []
@@ -76,7 +84,7 @@ def _labelled(terms: Sequence[Comparison], side: int, offsets: Mapping[str, int]
     for number, term in enumerate(terms):
         entries = entries_of(term, side)
         others = [entries.indices[axis] for axis, name in enumerate(term.axes) if name not in offsets]
-        labels, bins = _labels(_bins(term, entries.values), others, _MOST_LABELS // len(terms))
+        labels, bins = _labels(_bins(term, entries.values), others, max(MOST_KINDS // _DIRECTIONS // len(terms), 1))
         parts += _projections(term, entries, offsets, labels + len(forms))
         forms = np.append(forms, number << 8 | bins)
     return *(np.concatenate(column) for column in zip(*parts, strict=True)), forms

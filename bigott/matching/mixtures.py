@@ -1,7 +1,5 @@
 """Looking up, shortening and mixing the chances of candidates."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import reduce
 

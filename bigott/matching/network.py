@@ -17,6 +17,8 @@ F = np.float32
 
 HINTS = 4
 """How many candidates a source gets from its features, or from costs."""
+_DIMENSIONS = 64
+"""Random vectors in so many are about at right angles."""
 _HELD_SHARE, _LEAST_HELD, _MOST_HELD = 0.25, 25, 2000
 """The known pairs that are held out to weigh the clues: a share of them, if that is enough to go by."""
 
@@ -42,8 +44,15 @@ class Network:
         degrees = (graph.links.degrees + 1.0 for graph in self.graphs)
         levels = [np.log(own / own.mean()).astype(F) for own in degrees]
         links = [graph.links for graph in self.graphs]
-        roles = [np.empty((length, 0), F) for length in self.shape]
-        return list(map(Side, links, self.groups, levels, profiles(self.graphs), self.features, roles, strict=True))
+        blank = [np.empty((length, 0), F) for length in self.shape]
+        return list(
+            map(Side, links, self.groups, levels, profiles(self.graphs), self.features, blank, blank, strict=True)
+        )
+
+    @cached_property
+    def directions(self) -> np.ndarray:
+        """A random vector for each target."""
+        return np.random.default_rng(self.seed).random((self.shape[1], _DIMENSIONS), F) - F(0.5)
 
     @cached_property
     def held(self) -> np.ndarray:

@@ -1,7 +1,5 @@
 """Which way round one cloud lies on another: iterated closest points from many starts, of which the best go on."""
 
-from __future__ import annotations
-
 import itertools
 
 import numpy as np

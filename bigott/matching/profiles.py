@@ -1,7 +1,5 @@
 """Descriptions of nodes by the degrees around them, which suggest partners before any is known."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -7,8 +7,6 @@ alone, but by the root of the number of items, so one would always seem far the 
 share until it is behind by more than the scatter of the items' evidence explains.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

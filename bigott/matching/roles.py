@@ -20,11 +20,10 @@ def roles(graphs: Sequence[Graph], table: np.ndarray) -> list[np.ndarray]:
         return [np.empty((len(graph.triangles), 0), F) for graph in graphs]
     alike = csr_array(np.where(table > _CLEAR, table, 0))
     directions = np.random.default_rng(0).standard_normal((table.shape[1], _DIMENSIONS), F)
-    source = _unit(alike @ _unit(alike.T @ _unit(alike @ directions)))
-    return [
-        _unit(graph.kind_weights @ own) for graph, own in zip(graphs, (source, _unit(alike.T @ source)), strict=True)
-    ]
+    source = unit(alike @ unit(alike.T @ unit(alike @ directions)))
+    return [unit(graph.kind_weights @ own) for graph, own in zip(graphs, (source, unit(alike.T @ source)), strict=True)]
 
 
-def _unit(rows: np.ndarray) -> np.ndarray:
+def unit(rows: np.ndarray) -> np.ndarray:
+    """Rows of length 1, or 0."""
     return rows / np.sqrt(np.einsum("if,if->i", rows, rows) + F(1e-12))[:, None]

@@ -1,7 +1,5 @@
 """How often links are conserved, and as links of which kind, counted on the likely pairs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Other ways round in which two superposed clouds fit about as well: mirror images, turns and shifts."""
 
-from __future__ import annotations
-
 import math
 from heapq import nlargest
 from itertools import islice

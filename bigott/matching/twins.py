@@ -6,8 +6,6 @@ dimensions, its density is 1F1(k / 2; d; t / 2) times that. A mixture over k, wh
 that are close.
 """
 
-from __future__ import annotations
-
 import math
 from itertools import chain
 

@@ -21,6 +21,7 @@ _USUAL = {
     clue.PROFILE_GAP: -1.0,
     clue.FEATURE_GAP: -1.0,
     clue.ROLE_GAP: -2.5,
+    clue.REGION_GAP: -3.0,
     clue.COST: -1.0,
 }
 _STRICTER = 0.17
@@ -32,7 +33,7 @@ _SUPERSEDED = 0.8
 _LEAST_PAIRS, _MOST_PAIRS = 20, 2000
 _TYPICAL, _TRUST = 0.6, 1.0
 """If true pairs are typically at distance d and others at D, a distance of d stands for so many times log(D / d)."""
-_RIDGE = 20.0
+_RIDGE = 50.0
 """The precision with which the usual weights are believed."""
 _FREAK = 0.01
 """Any listed target may be the partner with this chance, so that one misjudged hub does not set the weights."""

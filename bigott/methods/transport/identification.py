@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
+from bigott.matching.links import MOST_KINDS
 from bigott.methods.transport.posing import plan_transport
 from bigott.methods.transport.setting import Options
 from bigott.objectives.footprint import DENSE_PLAN_BYTES
@@ -13,14 +14,17 @@ from bigott.planning.overrides import Overrides
 from bigott.planning.resources import Resources
 from bigott.planning.strategies import too_large_for_dense
 from bigott.problem.posed import FEATURES, Classes, Comparison, Problem
+from bigott.tensors.base import MAX_DISTINCT
 
 CORE = 500
 """How many of the best-connected nodes are aligned densely first."""
 
 _MOST_NODE_AXES = 4
 """Each two of them take a bit of a link's 16."""
-_SOURCE_BYTES, _TARGET_BYTES = 1800, 700
+_SOURCE_BYTES, _TARGET_BYTES = 2200, 900
 """For each node: candidates with their working copies, and a profile with its own."""
+_TABLE_BYTES = 28
+"""For each two kinds of link."""
 _LINK_BYTES = 64
 _ENTRY_BYTES = 24
 """For each two nodes of an entry on the larger side, while its links are sorted; and on either side, once they are."""
@@ -91,12 +95,11 @@ def _with_links(
     problem: Problem, nodes: tuple[str, ...], resources: Resources, options: Options, overrides: Overrides
 ) -> Planned:
     n, m = (sum(problem.polytopes[name].shape[side] for name in nodes) for side in (0, 1))
-    links = [
-        sum(math.perm(sum(map(term.axes.count, nodes)), 2) * term.sides[side].nnz for term in relational(problem))
-        for side in (0, 1)
-    ]
+    (ours, our_kinds), (theirs, their_kinds) = (_most_links(problem, nodes, side) for side in (0, 1))
     host, memory = Budget.all_of(resources)[0], _SOURCE_BYTES * n + _TARGET_BYTES * m
-    memory += _LINK_BYTES * max(links) + _ENTRY_BYTES * min(links)
+    memory += (
+        _LINK_BYTES * max(ours, theirs) + _ENTRY_BYTES * min(ours, theirs) + _TABLE_BYTES * our_kinds * their_kinds
+    )
     host.take(memory, "links and their candidates")
     strategies = plan_transport(problem, resources.with_budget(host.left), options, _laid_out(problem, overrides))
     grows = not strategies[0].dense_plans and options.informed and not overrides.route
@@ -104,6 +107,17 @@ def _with_links(
     if grows and overrides.plans == "auto":
         host.take(2 * DENSE_PLAN_BYTES * min(n, CORE) * min(m, CORE), "dense core")
     return Planned(strategies, Identification(nodes, grows, memory, core))
+
+
+def _most_links(problem: Problem, nodes: tuple[str, ...], side: int) -> tuple[int, int]:
+    """How many links a side can have, and of how many kinds."""
+    links = kinds = 0
+    for term in relational(problem):
+        tensor, roles = term.sides[side], math.perm(sum(map(term.axes.count, nodes)), 2)
+        labels = math.prod(length for length, name in zip(tensor.shape, term.axes, strict=True) if name not in nodes)
+        values = len(tensor.summary.distinct or range(MAX_DISTINCT)) * (1 + tensor.antisymmetric)
+        links, kinds = links + roles * tensor.nnz, kinds + labels * values * (2**roles - 1)
+    return links, min(kinds, links, MOST_KINDS)
 
 
 def _laid_out(problem: Problem, overrides: Overrides) -> Overrides:
