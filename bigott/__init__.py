@@ -1,7 +1,5 @@
 """Optimal Tensor Transport: align two tensors of any order, in memory or out of core."""
 
-from __future__ import annotations
-
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """Generated problems with a known answer, for demos, tests and benchmarks."""
 
-from __future__ import annotations
-
 import math
 import os
 from typing import Any, NamedTuple

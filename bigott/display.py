@@ -1,7 +1,5 @@
 """Plans and results as HTML for notebooks."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Every error and warning that bigott raises on purpose."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

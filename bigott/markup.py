@@ -1,7 +1,5 @@
 """Small HTML cards for notebooks. Text takes the page's colour, so it suits light and dark themes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any

@@ -1,7 +1,5 @@
 """Kinds of part that are added by adding a file: routes, losses and starts."""
 
-from __future__ import annotations
-
 import inspect
 import pkgutil
 from importlib import import_module

@@ -1,7 +1,5 @@
 """URLs as they may be shown: without a user's name and password, and without a query, which may be a signature."""
 
-from __future__ import annotations
-
 import os
 import re
 from urllib.parse import quote, unquote

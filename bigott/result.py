@@ -1,7 +1,5 @@
 """What users get back: the solver's plain results and plans, with ways to save, draw and show them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import fields
 from os import PathLike

@@ -4,8 +4,6 @@ The data folder holds ml-100k, MovieLens 100K. The baselines are POT's, on matri
 Accuracy counts only the films whose label was not given.
 """
 
-from __future__ import annotations
-
 import argparse
 import itertools
 import time

@@ -1,7 +1,5 @@
 """Barycenters beside POT's at order 2, and beside the best of all partitions at order 3. Lower values are better."""
 
-from __future__ import annotations
-
 import argparse
 import itertools
 from collections.abc import Iterator

@@ -4,8 +4,6 @@ The data folder holds mnist5k/umap2d.csv, with the columns x, y and digit. t-STE
 With --large, it clusters 100,000 synthetic items from 10 million stored triplets instead, and prints the peak memory.
 """
 
-from __future__ import annotations
-
 import argparse
 import multiprocessing
 import resource

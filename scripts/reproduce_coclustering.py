@@ -3,8 +3,6 @@
 The error is that of Laclau et al.: r + c - r * c, for the shares r and c of rows and columns in the wrong cluster.
 """
 
-from __future__ import annotations
-
 import argparse
 import time
 from collections.abc import Iterator

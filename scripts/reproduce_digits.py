@@ -3,8 +3,6 @@
 The data folder holds mnist5k/mnist_5k.csv.gz and usps/zip.test. The baseline is POT's Co-OT on flattened images.
 """
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 

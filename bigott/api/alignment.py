@@ -1,7 +1,5 @@
 """Align two tensors, weigh given plans, or ask how they would be aligned."""
 
-from __future__ import annotations
-
 import inspect
 import math
 import os

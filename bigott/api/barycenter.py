@@ -1,7 +1,5 @@
 """The barycenter of tensors (Definition 1 of the paper)."""
 
-from __future__ import annotations
-
 import os
 import warnings
 from collections.abc import Mapping, Sequence

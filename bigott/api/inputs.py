@@ -1,7 +1,5 @@
 """What users pass for tensors and terms."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Write a tensor, and open whatever a store holds."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from bigott.errors import StoreError

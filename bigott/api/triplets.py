@@ -1,7 +1,5 @@
 """Align two triplet studies, whether or not they asked the same questions."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """The `bigott` command. Each subcommand imports the library only when it runs, so that `--help` is quick."""
 
-from __future__ import annotations
-
 import argparse
 import io
 import os

@@ -1,7 +1,5 @@
 """`bigott adapt`."""
 
-from __future__ import annotations
-
 import argparse
 from typing import Any
 

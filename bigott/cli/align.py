@@ -1,7 +1,5 @@
 """`bigott align` and `bigott explain`."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from typing import Any

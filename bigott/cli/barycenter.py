@@ -1,7 +1,5 @@
 """`bigott barycenter`."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from typing import Any

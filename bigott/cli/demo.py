@@ -1,7 +1,5 @@
 """`bigott demo`: the main job, from files to matches, on generated data."""
 
-from __future__ import annotations
-
 import argparse
 import tempfile
 from contextlib import ExitStack

@@ -1,7 +1,5 @@
 """`bigott ingest`, and the reading options that other commands share."""
 
-from __future__ import annotations
-
 import argparse
 import dataclasses
 from typing import Any

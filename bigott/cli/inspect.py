@@ -1,7 +1,5 @@
 """`bigott matches` and `bigott info`."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from collections.abc import Iterator

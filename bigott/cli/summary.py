@@ -1,7 +1,5 @@
 """What the commands say about a result."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from typing import Any

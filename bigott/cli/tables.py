@@ -1,7 +1,5 @@
 """The small tables that commands read, and where a command's table of labels goes."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Tensors named on the command line, and the options that say where work on them runs."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys

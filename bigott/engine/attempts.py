@@ -1,7 +1,5 @@
 """The one policy for how many attempts a solve makes."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Keep a solve's state in a store, and take it up again."""
 
-from __future__ import annotations
-
 import hashlib
 import time
 from collections.abc import Iterable, Iterator, Mapping

@@ -1,7 +1,5 @@
 """States as JSON and named arrays. Only the kinds that a method lists are ever made from a store."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from typing import Any

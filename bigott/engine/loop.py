@@ -1,7 +1,5 @@
 """The one loop over stages."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any

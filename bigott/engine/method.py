@@ -1,7 +1,5 @@
 """What a method is to the engine: lists of stages, and what to make of the state at which they stop."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What is left of a solve whose GPU has failed."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from bigott.engine.encoding import Arrays, decoded, encoded

@@ -1,7 +1,5 @@
 """Where a job runs and what it may use, as every front door sets it up."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial

@@ -1,7 +1,5 @@
 """All that a solve remembers between steps."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 

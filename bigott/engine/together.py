@@ -1,7 +1,5 @@
 """Several methods as one, solved side by side in threads."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

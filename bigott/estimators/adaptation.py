@@ -1,7 +1,5 @@
 """Labels for the items of one tensor, from those of another."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 

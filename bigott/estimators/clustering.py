@@ -1,7 +1,5 @@
 """Clusters of items that are known only through triplet comparisons."""
 
-from __future__ import annotations
-
 import os
 from typing import Any, Self
 

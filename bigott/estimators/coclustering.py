@@ -1,7 +1,5 @@
 """Clusters along every axis of a matrix or tensor at once."""
 
-from __future__ import annotations
-
 from itertools import repeat
 from string import ascii_lowercase
 from typing import Any, Self

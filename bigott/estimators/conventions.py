@@ -1,7 +1,5 @@
 """What scikit-learn's parameters mean to the methods."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any
 

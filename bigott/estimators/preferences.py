@@ -1,7 +1,5 @@
 """From ratings to the tensor of which items each user prefers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any

@@ -1,7 +1,5 @@
 """Passes on a dask.distributed cluster. Workers read their own chunks from the store, and keep them between passes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Passes over chunks, as Dask tasks: one task a worker, each looping over its own share of the chunks."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any

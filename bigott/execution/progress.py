@@ -1,7 +1,5 @@
 """Progress bars for terminals and notebooks."""
 
-from __future__ import annotations
-
 import sys
 import warnings
 from typing import Any

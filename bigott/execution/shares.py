@@ -1,7 +1,5 @@
 """A worker's share of a tensor's chunks: read ahead of the kernel, and kept where they fit."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace

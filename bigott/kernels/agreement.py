@@ -4,8 +4,6 @@ Cell [a, b] holds the votes that an anchor of cluster a is closer to another of 
 sum of their sizes. It is the cell [a, a, b] of the barycenter, over the questions that were asked.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from bigott.kernels.compiler import inline, kernel

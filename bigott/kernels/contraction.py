@@ -1,7 +1,5 @@
 """The low-rank pass: a sparse tensor times a narrow factor on all axes but one, for every axis at once."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

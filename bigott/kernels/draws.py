@@ -1,7 +1,5 @@
 """Random columns from the rows of a dense plan."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bigott.kernels.compiler import kernel

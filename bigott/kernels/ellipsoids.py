@@ -1,7 +1,5 @@
 """How closely answers pin each point down, and how far apart two such uncertain points are."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bigott.kernels.compiler import kernel

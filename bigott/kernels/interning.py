@@ -3,8 +3,6 @@
 Arrow's `index_in` rebuilds its table for each batch: on 2 million ids it takes 10 times the time, 2.7 times the memory.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from bigott.kernels.compiler import inline, kernel

@@ -4,8 +4,6 @@ A pin *owes* the cells that it splits off. Once those are all single pairs, what
 it is never tried again. That keeps twins, symmetric subtrees and separate parts from multiplying each other's trials.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 

@@ -6,8 +6,6 @@ float32 array of any shape.
 With plain Numba loops the kernels take 1.2 to 2.3 times as long, and with `math.exp` the mirror step takes 3.7 times.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

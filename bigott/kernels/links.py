@@ -1,7 +1,5 @@
 """Graphs whose links have kinds, and what two of them have in common."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The chance of each candidate pair among all partial matchings, by belief propagation (Bethe's approximation)."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bigott.kernels.compiler import inline, kernel

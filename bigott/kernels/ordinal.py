@@ -4,8 +4,6 @@ The answer that j is closer to i than k is has the chance lapse + (1 - 2 lapse) 
 is |x_i - x_k| - |x_i - x_j|. Points are float32 rows that are padded to a whole number of vectors.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from bigott.kernels.compiler import kernel

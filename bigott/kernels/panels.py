@@ -1,7 +1,5 @@
 """Products that keep a panel of 32 output columns in registers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

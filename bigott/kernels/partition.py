@@ -4,8 +4,6 @@ Items 0 to n - 1 are the source's, and n to 2n - 1 the target's. A cell's larges
 moves at most log2(n) times, and a split takes time only for the items that were touched.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -4,8 +4,6 @@ Only tensors and matrices the size of a plan live on the GPU. Vectors and narrow
 primitive uploads those that it needs.
 """
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Float64 kernels for exact costs: the costs of pairs of items, and each row's cheapest columns at given prices."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bigott.kernels.compiler import inline, kernel, strict_kernel

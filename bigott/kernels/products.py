@@ -1,7 +1,5 @@
 """The product of two sparse matrices, added to a dense one."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.sparse import csr_array
 

@@ -1,7 +1,5 @@
 """Whether there is a GPU, and whether it computes what the CPU does."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cache
 from typing import Any

@@ -1,7 +1,5 @@
 """Kernels for sparse plans: the best few columns of each row of a gain, and Sinkhorn on such candidates."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -11,8 +11,6 @@ Rows without children are taken off their parents' lists, and get their dual val
 a tall problem would visit all the rows that share a column.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

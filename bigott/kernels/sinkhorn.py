@@ -1,7 +1,5 @@
 """The mirror step and the Sinkhorn iteration on dense float32 plans, each in one read of its rows."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bigott.kernels.compiler import inline, kernel

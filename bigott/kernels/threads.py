@@ -1,7 +1,5 @@
 """Threads for kernels on the driver's own arrays, where a task may last well under a millisecond."""
 
-from __future__ import annotations
-
 import math
 import os
 import threading

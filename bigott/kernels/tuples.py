@@ -1,7 +1,5 @@
 """A hash table of index tuples, which finds fibers and entries in tensors of any shape."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 

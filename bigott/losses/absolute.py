@@ -1,7 +1,5 @@
 """The absolute loss, which no short sum of products equals."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bigott.losses.base import Formula

@@ -1,7 +1,5 @@
 """What a built-in loss has to say of itself."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from functools import cache
 from typing import NamedTuple

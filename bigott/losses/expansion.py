@@ -5,8 +5,6 @@ between knots is cut down to its leading singular vectors. Where those leave muc
 dropped but sketched: for a matrix S of r columns of random signs, (rest @ S) @ S.T / r is the rest on average.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A loss on the values of two tensors, and the part of it that depends on which values meet."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass

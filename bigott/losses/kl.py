@@ -1,7 +1,5 @@
 """The Kullback-Leibler loss, whose gain is x times the logarithm of y."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bigott.errors import ProblemError

@@ -1,7 +1,5 @@
 """Functions of one value, which routes apply to the entries of one side."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Protocol
 

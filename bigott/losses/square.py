@@ -1,7 +1,5 @@
 """The square loss, whose gain is the product of the two values."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bigott.losses.base import Factoring, Formula

@@ -1,7 +1,5 @@
 """Classes for a plan's target items, from those of its source items, by way of soft plans or sharp ones."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial

@@ -1,7 +1,5 @@
 """Terms in two better conditioned forms: one with the same best plans, and a tame one that leads the way to them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Fibers: the lines of a tensor along one axis, and the gain from pairing them across the two sides."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """How many bytes plans and tensors take, from shapes and counts alone."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What every route returns: the part of minus the gradient that differs between plans with the same marginals."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The gain between every two entries that sparse plans join."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 

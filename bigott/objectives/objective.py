@@ -1,7 +1,5 @@
 """The whole objective: a weighted sum of terms that share plans."""
 
-from __future__ import annotations
-
 import math
 import weakref
 from collections.abc import Callable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """One tensor in the forms that routes work on, each made once."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial

@@ -1,7 +1,5 @@
 """What routes work on: a term's two tensors, held as its strategy says."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy

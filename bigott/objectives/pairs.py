@@ -4,8 +4,6 @@ A gain is a difference of large sums wherever values are large. These costs only
 to its own last digits.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

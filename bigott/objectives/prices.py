@@ -5,8 +5,6 @@ So unless a price is given, it follows the misfit that is left: the loss is (mis
 in KL is the price. The constant c keeps the price at the plan's stiffness where the fit is perfect.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """How a term's data and plans are held, and which routes it takes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import Enum
 

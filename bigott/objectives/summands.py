@@ -1,7 +1,5 @@
 """The parts that an objective adds up. Each is homogeneous in each plan, so its gain also gives its value."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """The objective (equation 4): exact where that is affordable, and else an estimate with its standard error."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial

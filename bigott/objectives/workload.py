@@ -4,8 +4,6 @@ Times are nominal seconds on one core. They only rank the routes and size the se
 problem always gets the same choices.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

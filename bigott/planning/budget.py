@@ -1,7 +1,5 @@
 """The one budget. A method says what it would take from it, and a refusal finds the least that is enough."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Whether a job uses a GPU."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
 

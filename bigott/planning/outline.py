@@ -1,7 +1,5 @@
 """Problems that have shapes and counts but no arrays, for refusing a job before its items take any memory."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The planner's choices that a caller has settled."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from bigott.errors import ProblemError

@@ -1,7 +1,5 @@
 """What a job may use."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

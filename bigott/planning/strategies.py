@@ -1,7 +1,5 @@
 """Lay out a problem's plans, and share what is left of the budget among its terms."""
 
-from __future__ import annotations
-
 import math
 from contextlib import suppress
 from typing import NamedTuple

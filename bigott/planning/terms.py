@@ -1,7 +1,5 @@
 """Choose how one term's tensors are held and which routes it takes, given how the plans are held."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """What every plan can do, dense or sparse."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self

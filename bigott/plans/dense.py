@@ -1,7 +1,5 @@
 """Plans held as a whole matrix, on the host or on the GPU."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What each pair of items costs, in float64, without the whole matrix in memory."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Weights, pairs and plans as users give them, checked."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce

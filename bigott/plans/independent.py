@@ -1,7 +1,5 @@
 """The plan that pairs items at random, which needs no matrix."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.sparse import csr_array
 

@@ -1,7 +1,5 @@
 """Pairs and plans that come as pandas objects or dicts, read by their labels."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

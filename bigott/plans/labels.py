@@ -7,8 +7,6 @@ that was not identified for one more item like its candidates, and asks how ofte
 label's base rate where they agree by coincidence, and near 1 where all are of one class.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The set that one plan must lie in: its marginals, and the pairs that are known or forbidden."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

@@ -4,8 +4,6 @@ The candidates' rows are in the order of their chances. SciPy would sort them by
 operations, so only their arrays are used here.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.sparse import csr_array
 

@@ -1,7 +1,5 @@
 """Index arithmetic on the rows of sparse matrices."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Plans that lie exactly in their set: the cheapest one, or one close to a plan that nearly does."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """A good plan for gains that are known only on some pairs. Every other pair gains a row's term plus a column's."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Plans held as their non-zero entries."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -4,8 +4,6 @@ Near the optimum of such a problem, each pivot takes a sweep over all rows, so m
 of the rows gives rough prices. Rows with a clear favourite at those take it, and the others share out the rest.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

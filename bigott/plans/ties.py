@@ -1,7 +1,5 @@
 """The order in which equally good items are taken. It comes from the seed, so their numbering decides nothing."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 import numpy as np

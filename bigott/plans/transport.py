@@ -5,8 +5,6 @@ nothing. Mass that has no pair yet pays a penalty, which grows only as far as is
 can avoid, however large, then take no part in any price.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """A small dense tensor, such as a barycenter, as a sheet of slices."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

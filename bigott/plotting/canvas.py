@@ -1,7 +1,5 @@
 """What every picture starts from: checked arguments, axes, colour scales and literal text."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import matplotlib

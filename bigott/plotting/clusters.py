@@ -1,7 +1,5 @@
 """Data as a heat map, with its items sorted into their clusters."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Any

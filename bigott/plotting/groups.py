@@ -1,7 +1,5 @@
 """Users' labels, such as classes or clusters, as numbered groups."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

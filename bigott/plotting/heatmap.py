@@ -1,7 +1,5 @@
 """Matrices of any size as images, in which a cell may stand for a run of items."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """Two clouds of points, of any dimensions, laid side by side in a plane."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

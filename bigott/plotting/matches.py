@@ -1,7 +1,5 @@
 """Two data sets side by side, with their matches."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A plan as a heat map."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Orders for a plan's rows and columns that bring its mass to the diagonal, from products with the plan alone."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Patterns of axes, checked against tensors."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bigott.errors import ProblemError

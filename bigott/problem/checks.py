@@ -1,7 +1,5 @@
 """From terms and options to a problem, refusing what does not fit before any long work starts."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A `Cost`'s matrix: in the order of the plan's items, as sparse as it was given, and with its infinities set apart."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.sparse import csr_array
 

@@ -1,7 +1,5 @@
 """A problem that has passed its checks."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The terms of an objective, as users write them. A fused problem is a list of terms that share plans."""
 
-from __future__ import annotations
-
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 

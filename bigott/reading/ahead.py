@@ -1,7 +1,5 @@
 """Overlap two stages of a stream."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 

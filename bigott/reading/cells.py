@@ -1,7 +1,5 @@
 """A batch of rows, and its cells as ids, numbers or times. A cell that is none of these is named by its place."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Callable

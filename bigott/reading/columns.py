@@ -1,7 +1,5 @@
 """Which column plays which role."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Kinds whose rows are answers about similarity. All become antisymmetric tensors of triplets."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 

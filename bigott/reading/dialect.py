@@ -1,7 +1,5 @@
 """Delimited text to records, and the choice of the separator."""
 
-from __future__ import annotations
-
 import csv
 import itertools
 import re

@@ -1,7 +1,5 @@
 """Kinds whose rows are the entries themselves: ratings, general entries, and the rows of a matrix."""
 
-from __future__ import annotations
-
 import dataclasses
 import re
 import string

@@ -3,8 +3,6 @@
 Merging depends only on the order of the entries, so skewed ids and huge shapes cost nothing extra.
 """
 
-from __future__ import annotations
-
 import bisect
 import struct
 import tempfile

@@ -1,7 +1,5 @@
 """The front door of ingest: from a source to a tensor, within a memory budget."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing

@@ -1,7 +1,5 @@
 """NetworkX graphs, and lists of graphs or of adjacency matrices."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any

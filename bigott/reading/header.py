@@ -1,7 +1,5 @@
 """Whether a text table has a header, and where."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """How much of a source is in memory at a time, and the refusal of what cannot be cut that small."""
 
-from __future__ import annotations
-
 from bigott.errors import BudgetError
 
 CELL_BYTES = 2**11

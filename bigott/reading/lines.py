@@ -1,7 +1,5 @@
 """A byte stream as blocks of whole lines."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress

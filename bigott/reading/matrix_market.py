@@ -3,8 +3,6 @@
 On 10 million entries `scipy.io.mmread` is 3.5 times as fast, but takes 9 times the memory, which grows with the file.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import itertools
 import re

@@ -1,7 +1,5 @@
 """Kinds whose rows link items of one set: edges and hyperedges."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from collections.abc import Iterator

@@ -3,8 +3,6 @@
 `numpy.load(mmap_mode=)` takes 0.9 times as long, but cannot map a URL, a compressed file or a member of an archive.
 """
 
-from __future__ import annotations
-
 import math
 import zipfile
 from collections.abc import Iterator, Sequence

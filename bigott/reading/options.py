@@ -1,7 +1,5 @@
 """How a source is to be read, and the limits on what is read."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass

@@ -3,8 +3,6 @@
 Dictionaries, runs and compression let a few bytes stand for gigabytes, so a number of rows bounds nothing.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, Any, NamedTuple
 

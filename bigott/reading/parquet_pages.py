@@ -1,7 +1,5 @@
 """The headers of a Parquet column's pages. Arrow allocates what they claim, and has no call that shows them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 

@@ -3,8 +3,6 @@
 fsspec's `compression=` is no faster (1.0 times), needs a package for .zst, and silently reads only a zip's first entry.
 """
 
-from __future__ import annotations
-
 import bz2
 import glob
 import gzip

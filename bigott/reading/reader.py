@@ -1,7 +1,5 @@
 """What all kinds of table share: choosing columns, numbering ids, and counting rows."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The fast way through a block of text: Arrow's parser, wherever it is sure to agree with `Dialect.records`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import pyarrow as pa

@@ -1,7 +1,5 @@
 """What the response to a triplet question means."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """Which reader takes which source."""
 
-from __future__ import annotations
-
 import dataclasses
 import os
 from collections.abc import Callable, Iterable

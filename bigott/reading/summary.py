@@ -1,7 +1,5 @@
 """What an ingest did."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, field
 

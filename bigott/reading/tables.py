@@ -1,7 +1,5 @@
 """Sources that come as rows and columns, and those of them whose columns have types, such as DataFrames."""
 
-from __future__ import annotations
-
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -3,8 +3,6 @@
 Arrow parses the blocks that are plainly regular. Python's csv module, which can name a line, takes the rest.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import itertools
 import re

@@ -1,7 +1,5 @@
 """Triplets in memory, in each of cblearn's formats."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

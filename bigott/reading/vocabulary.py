@@ -1,7 +1,5 @@
 """The ids seen on an axis, and the order that they end up in."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterator

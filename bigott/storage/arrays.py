@@ -3,8 +3,6 @@
 Zarr's own reader takes a missing chunk for zeros, misses a swapped one, and costs more than the kernels that it feeds.
 """
 
-from __future__ import annotations
-
 import json
 import math
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Named arrays with JSON attributes: the stored form of results and checkpoints."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

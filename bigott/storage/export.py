@@ -1,7 +1,5 @@
 """Matches as CSV or Parquet."""
 
-from __future__ import annotations
-
 import io
 import os
 import re

@@ -1,7 +1,5 @@
 """The few file operations that a store needs, on a local disk or any fsspec URL."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -4,8 +4,6 @@ The arrays of a store live in a subgroup, a generation, which the manifest in th
 fills a new generation and then replaces that one file. This needs no renaming of folders, which object stores lack.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

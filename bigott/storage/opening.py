@@ -1,7 +1,5 @@
 """Tensors from arrays or from the paths of stores."""
 
-from __future__ import annotations
-
 import os
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Keep a call's outputs away from its inputs, however their paths are spelled."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 from collections.abc import Hashable, Iterable, Mapping

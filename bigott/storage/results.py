@@ -1,7 +1,5 @@
 """Plans and results as named arrays."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """Tensors in Zarr stores: one array of indices for each axis, one of values, and the id tables."""
 
-from __future__ import annotations
-
 import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """What every tensor offers, wherever its entries live."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence

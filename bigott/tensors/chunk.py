@@ -1,7 +1,5 @@
 """A run of COO entries: the unit that is stored, cached and handed to kernels."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Other libraries' arrays as tensors, checked."""
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Dense tensors held in memory."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable, Sequence
 from functools import cached_property, reduce

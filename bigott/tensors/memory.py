@@ -1,7 +1,5 @@
 """Sparse tensors held in memory."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Sequence
 from functools import cached_property, reduce

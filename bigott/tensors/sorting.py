@@ -1,7 +1,5 @@
 """Put COO entries in canonical form: sorted, unique and non-zero."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -4,8 +4,6 @@ Beside a sentinel such as 9999, or a column of years, all other differences vani
 search. The true ones decide.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The GPU forms of the primitives on entries and fibers."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

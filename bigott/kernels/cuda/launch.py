@@ -1,7 +1,5 @@
 """Compile the kernels, and start them."""
 
-from __future__ import annotations
-
 from functools import cache
 from importlib.resources import files
 from typing import Any

@@ -1,7 +1,5 @@
 """The GPU forms of the primitives on dense plans. Matrices are on the GPU; vectors come and go by the host."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

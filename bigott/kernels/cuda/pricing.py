@@ -1,7 +1,5 @@
 """The GPU forms of the primitives on exact costs."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """An input's plans to a given barycenter, from the solver of `align`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The best sharp plan from many items to a few."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bigott.objectives.gain import Gain

@@ -1,7 +1,5 @@
 """Steps that move each plan in turn to its best vertex, for as long as the objective falls."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

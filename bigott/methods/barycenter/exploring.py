@@ -1,7 +1,5 @@
 """Soft plans from seeds, and mirror steps on them."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The best barycenter for given plans, in closed form (Theorem 2 of the paper), and each plan's gain at it."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence

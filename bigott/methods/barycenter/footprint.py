@@ -1,7 +1,5 @@
 """How a barycenter's inputs are held within the budget, from shapes and counts alone."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The inputs of a barycenter with their polytopes, and what every method on them needs."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The stages of a barycenter, and its result."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A barycenter under any loss, for sharp plans: each cell's value is searched for, in passes over the entries."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Where a barycenter starts: items get coordinates from their slices, and some that lie far apart become seeds."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

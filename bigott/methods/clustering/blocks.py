@@ -1,7 +1,5 @@
 """Merge the clusters of a tensor's axes as Ward's method does, and choose how many to keep."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial

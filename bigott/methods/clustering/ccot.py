@@ -1,7 +1,5 @@
 """Co-clustering by the scaling vectors of entropic transport (Laclau et al., ICML 2017): CCOT and CCOT-GW."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial

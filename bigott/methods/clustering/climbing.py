@@ -1,7 +1,5 @@
 """Improve partitions from several starts: move many items at once, and fewer if that fails."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What every way to co-cluster has in common: it ends at labels for each axis, and the means of their blocks."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

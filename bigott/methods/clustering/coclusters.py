@@ -1,7 +1,5 @@
 """Co-clusters from a barycenter with one free plan an axis: make too many, then merge and descend in turn."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """From scaling vectors to clusters: cut each sorted vector at its jumps, and let the vectors vote."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Between labels and the plans that they stand for."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple

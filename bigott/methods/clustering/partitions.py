@@ -1,7 +1,5 @@
 """Partitions to start from, for items that are known only through triplets."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -4,8 +4,6 @@ The square loss reads "not asked" as 0, and gains more from halving a large clus
 partitions are judged by the barycenter's cells [a, a, b], and only by the answers that fall in them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial

@@ -1,7 +1,5 @@
 """How good a partition is by the triplets that were asked, whatever their number and wherever they are kept."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial

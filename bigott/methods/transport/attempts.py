@@ -1,7 +1,5 @@
 """The attempts that a transport solve offers: the first start in each manner that may matter, then the other starts."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -4,8 +4,6 @@ A row may hold back mass for the columns that it does not list, so such a plan f
 completed. What is held back counts for nothing in the next gain, so that only well-founded pairs have influence.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.sparse import csr_array
 

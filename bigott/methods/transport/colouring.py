@@ -1,7 +1,5 @@
 """Hashes of items and entries that an exact copy has to share, whatever its numbering."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple

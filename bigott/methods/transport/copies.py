@@ -3,8 +3,6 @@
 Mirror steps cannot be relied on for it. On grids, trees and regular graphs, regions settle on different symmetries.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The stages "start" and "explore": soft plans from a hint, and mirror steps on them."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

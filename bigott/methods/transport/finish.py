@@ -1,7 +1,5 @@
 """Conditional-gradient steps: move each plan to its best vertex, or as far towards it as pays."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """The stages that end at a vertex: "finish" in float32, "polish" in float64, and "loosen" for unbalanced plans."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from bigott.engine.state import State, Step

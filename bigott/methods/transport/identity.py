@@ -1,7 +1,5 @@
 """What a checkpoint of a transport solve has to agree with. Format 1 has the same digests."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """The stage "judge": round the plans onto their marginals, and let the objective rank the attempts."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 

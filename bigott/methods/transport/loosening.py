@@ -1,7 +1,5 @@
 """Mirror steps that keep a sparse plan's pairs, and move its mass between them at the price of its marginals."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 

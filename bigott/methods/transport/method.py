@@ -1,7 +1,5 @@
 """The stages of a transport solve, and its result."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Mirror descent on a dense plan: add the gain to the plan's logarithm, and project with Sinkhorn."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

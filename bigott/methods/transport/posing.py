@@ -1,7 +1,5 @@
 """From a problem to the strategies of its terms."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

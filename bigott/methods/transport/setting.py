@@ -1,7 +1,5 @@
 """What stays the same throughout a transport solve."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

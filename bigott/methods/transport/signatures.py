@@ -1,7 +1,5 @@
 """Local descriptions of the items that do not depend on their numbering, and so suggest partners before any plan."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """When steps have done what they can."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The best plan for a given gradient: exact linear transport, on costs, on a gain, or on candidates from one."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial

@@ -1,7 +1,5 @@
 """What a transport solve remembers between steps."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import NamedTuple
 

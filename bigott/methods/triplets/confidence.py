@@ -1,7 +1,5 @@
 """From a belief's chances to the confidence in each pair, which allows for twins, other poses and unrelated studies."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -3,8 +3,6 @@
 SciPy's L-BFGS-B, in float64, adds 5 to 13% to an alignment and takes 3.6 times the memory.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable
 

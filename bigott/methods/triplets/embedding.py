@@ -1,7 +1,5 @@
 """An ordinal embedding whose dimension, sharpness and share of careless answers are chosen by held-out answers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial

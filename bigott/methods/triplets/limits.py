@@ -1,7 +1,5 @@
 """What a triplet alignment takes from the budget, and the sizes that follow from it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial

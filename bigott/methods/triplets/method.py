@@ -1,7 +1,5 @@
 """From two triplet tensors to partners: hold answers out, embed the rest, search, and then use every answer."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """What the questions that both studies asked say about the items: the plain objective's side of the evidence."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """From the partners of the smaller study's items to a solution in the caller's order and numbers."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Weigh the pose that an attempt holds against its mirror images and turns, and keep those that fit about as well."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The stages of an attempt: start from the geometry or from the plain solver, and let held-out answers judge."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, NamedTuple
 

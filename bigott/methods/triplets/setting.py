@@ -1,7 +1,5 @@
 """What stays the same throughout a triplet alignment. Each part is worked out when a stage first needs it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import NamedTuple

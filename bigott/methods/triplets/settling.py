@@ -1,7 +1,5 @@
 """Steps that bring a belief to rest, with or without the questions that both studies asked."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from bigott.matching.beliefs import Belief

@@ -1,7 +1,5 @@
 """The stages that choose an embedding's dimension and sharpness, with one fit a step."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from bigott.engine.attempts import Offer

@@ -1,7 +1,5 @@
 """One study's answers, divided into those to fit and those to judge by."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

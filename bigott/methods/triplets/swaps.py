@@ -4,8 +4,6 @@ Two embeddings of real data can settle in different optima, which moves some poi
 allow. The likelihood of one study's answers at the other's points does not compare the embeddings, and so is spared.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from functools import partial
 

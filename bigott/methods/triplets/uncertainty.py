@@ -1,7 +1,5 @@
 """How exactly a study's answers place each of its items."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import partial, reduce
 

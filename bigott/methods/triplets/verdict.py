@@ -5,8 +5,6 @@ There, an item's partner is about as far from it as its nearest neighbour in its
 such stand-ins predict, or what the partners' own nearest neighbours predict, if that is more.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Triplet tensors with some entries or some items left out, read through the whole tensor's chunks."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterable
 from functools import cached_property, partial

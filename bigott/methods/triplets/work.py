@@ -1,7 +1,5 @@
 """What a triplet alignment remembers between steps."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """What a route has to say of itself."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cache

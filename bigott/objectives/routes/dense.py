@@ -1,7 +1,5 @@
 """The dense exact route: one matrix product for each axis or, for other losses, every pair of fibers in turn."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """The expanded route: an exact route on a few products that stand in for the loss."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 

@@ -1,7 +1,5 @@
 """The low-rank route: with each other plan as U @ V.T, each side is contracted alone, and no two chunks meet."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 

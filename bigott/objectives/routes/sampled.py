@@ -1,7 +1,5 @@
 """The sampled route: an unbiased gain for any loss, from pairs of fibers drawn through the plans (equation 7)."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

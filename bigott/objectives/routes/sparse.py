@@ -1,7 +1,5 @@
 """The sparse exact route: unfolding @ (the other plans, between non-empty fibers) @ unfolding.T."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """What a start has to say of itself."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from functools import cache

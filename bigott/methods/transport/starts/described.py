@@ -1,7 +1,5 @@
 """Start with more mass on the pairs whose signatures are close."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from bigott.methods.transport.setting import Setting

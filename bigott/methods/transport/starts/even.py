@@ -1,7 +1,5 @@
 """Start from the product of the weights, as the paper does."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from bigott.methods.transport.setting import Setting

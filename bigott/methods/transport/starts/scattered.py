@@ -1,7 +1,5 @@
 """Start from random places, in turn with and without a pull towards close signatures."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from bigott.methods.transport.setting import Setting

@@ -1,7 +1,5 @@
 """Start unbalanced plans with marginals that give way at once, for sides that have little in common."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from bigott.methods.transport.setting import Setting
