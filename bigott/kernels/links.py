@@ -8,6 +8,8 @@ from bigott.kernels.compiler import kernel
 
 ANYWHERE, NEARBY, NEARBY_REVERSED = range(3)
 """The columns of `Links.rarity`."""
+_FAR = 30.0
+"""A shared neighbour with over so many times the links of the two counts for less, since it is everyone's."""
 
 
 class Links(NamedTuple):
@@ -35,16 +37,21 @@ class Links(NamedTuple):
 @kernel
 def shared_neighbours(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """For each link from a node with at least as many as its other end: that end's links to the node's neighbours."""
-    shared, marks = np.zeros(len(ends), np.float32), np.full(len(starts), -1, np.int32)
+    shared, reach = np.zeros(len(ends), np.float32), np.zeros(len(starts))
     for i in range(len(starts) - 1):
+        own = ends[starts[i] : starts[i + 1]]
+        for j in own:
+            reach[j] = _FAR / (starts[j + 1] - starts[j])
         for link in range(starts[i], starts[i + 1]):
-            marks[ends[link]] = i
-        for link in range(starts[i], starts[i + 1]):
-            j, count = ends[link], 0
-            if starts[j + 1] - starts[j] <= starts[i + 1] - starts[i]:
+            j, count = ends[link], 0.0
+            degree = starts[j + 1] - starts[j]
+            if degree <= len(own):
+                scale = np.sqrt(degree * len(own))
                 for other in range(starts[j], starts[j + 1]):
-                    count += marks[np.uint32(ends[np.uint64(other)])] == i
+                    count += min(scale * reach[np.uint32(ends[np.uint64(other)])], 1.0)
             shared[link] = count
+        for j in own:
+            reach[j] = 0
     return shared
 
 

@@ -29,6 +29,8 @@ ALIKE_LINKS = 25.0
 """Links are not independent. Past about this many on both ends of a pair, their evidence grows as the root."""
 _ROUGH_HITS, _ROUGH_MISSES, _ROUGH_GAP = 0.7, 0.2, 1.0
 """The weights by which candidates are chosen. Fitted ones would choose too much of what they already favour."""
+_WIDEST_GAP = 4.5
+"""No degree changes by more than this, as a logarithm. Weighing a hub for every node would take their product."""
 _LINK_WORK, _PIECE_LINKS = 400, 2**11
 
 
@@ -182,9 +184,10 @@ def _best(source: Side, target: Side, given: Premises, i: int, reached: int, sea
     for t in range(reached):
         k = np.uint32(search.touched[t])
         rank = F(_ROUGH_HITS) * search.totals[k] + given.free[k] + F(_ROUGH_MISSES) * given.misses[k]
-        rank -= F(_ROUGH_GAP) * abs(source.levels[i] - target.levels[k])
+        gap = abs(source.levels[i] - target.levels[k])
+        rank -= F(_ROUGH_GAP) * gap
         search.totals[k] = 0
-        if rank <= worst or source.groups[i] != target.groups[k]:
+        if rank <= worst or gap > _WIDEST_GAP or source.groups[i] != target.groups[k]:
             continue
         rank += by_profile * _distance(source.profiles, i, target.profiles, k)
         rank += by_features * _distance(source.features, i, target.features, k)

@@ -35,6 +35,8 @@ _LEAST_REACH, _PACE, _BOLDEST = 0.15, 1.15, -3.5
 
 Low odds keep a region from settling on a wrong partner before the right one gets there. They rise up to the last.
 """
+_THRIVING = 0.03
+"""They do not rise while a sweep makes the beliefs surer by this share."""
 _SETTLED = 0.01
 """Beliefs have settled once a sweep makes them surer by less than this share."""
 _EARLY, _NEARLY_ALL = 3, 0.9
@@ -55,6 +57,8 @@ class Belief(NamedTuple):
     """The most sweeps still to come."""
     reach: float = 0.0
     """The share of sources that would take a partner if none had to compete."""
+    gain: float = 0.0
+    """The share by which the last sweep made the beliefs surer."""
     recalled: int = 0
     """How many of the held-out pairs came first."""
 
@@ -152,6 +156,7 @@ def _paced(network: Network, belief: Belief, best: np.ndarray) -> tuple[float, f
     best = np.append(best[:: 1 + len(best) // 2000], CLOSED)
     constants = np.linspace(min(-math.log(m), _BOLDEST), _BOLDEST, 16)
     paced = np.interp(max(_LEAST_REACH, _PACE * belief.reach), expit(best[:, None] + constants).mean(0), constants)
+    paced = min(paced, belief.weights[CONSTANT]) if belief.gain > _THRIVING else paced
     # These odds would make as many pairs as are believed in, if nothing else were known.
     fitted = math.log((count + 1) / ((max(n - count, 0) + 1) * (max(m - count, 0) + 1)))
     constant = max(float(paced), min(fitted, HIGHEST))
@@ -162,6 +167,7 @@ def _counted(new: Belief, old: Belief, rows: np.ndarray) -> Belief:
     """With the number of sweeps that are left."""
     after, before = (float(np.sum(own.chances.chances[rows, 0] ** 2, dtype=float)) for own in (new, old))
     done, steady = _MOST_SWEEPS - old.left, -_SETTLED * len(rows) <= after - before <= _SETTLED * after
+    new = new._replace(gain=(after - before) / (after + 1))
     held_back = new.reach > 0 and new.weights[CONSTANT] < _BOLDEST
     settled = steady and not held_back and done >= (_FAINT_SWEEPS if after < _FAINT * len(rows) else 1)
     if not old.holding:

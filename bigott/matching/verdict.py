@@ -15,14 +15,18 @@ _RECALLED, _LEAST_RECALLED = 0.05, 5
 """Held-out pairs settle it if this share of them came first, and at least so many."""
 
 
-def credence(network: Network, belief: Belief) -> float:
-    """The chance that the likely pairs are more than the best of very many tries."""
+def evidence(network: Network, belief: Belief) -> float:
+    """The nats that the links among the likely pairs are worth."""
+    return survival(network.graphs, np.where(network.known >= 0, network.known, belief.chances.likely)).evidence
+
+
+def credence(network: Network, belief: Belief, nats: float) -> float:
+    """The chance that the likely pairs, whose evidence is `nats`, are more than the best of very many tries."""
     if belief.recalled >= max(_LEAST_RECALLED, _RECALLED * len(network.held)):
         return 1.0
-    partners = np.where(network.known >= 0, network.known, belief.chances.likely)
-    count = int(np.sum((partners >= 0) & (network.known < 0)))
+    count = int(np.sum((belief.chances.likely >= 0) & (network.known < 0)))
     naming = sum(_log_choices(size, count) for size in network.shape) + math.lgamma(count + 1)
-    return float(expit(survival(network.graphs, partners).evidence - _OWN_COST * naming - 1))
+    return float(expit(nats - _OWN_COST * naming - 1))
 
 
 def _log_choices(size: int, count: int) -> float:

@@ -210,3 +210,23 @@ def test_propagation_is_exact_where_candidates_form_a_tree():
         weights[choice] = (len(set(targets) - {-1}) == len(targets)) * np.prod([odds[own] for own in taken])
     exact = [weights.sum(tuple({0, 1, 2} - {i}))[:2] / weights.sum() for i in range(3)]
     np.testing.assert_allclose(marginals(columns, np.log(odds), 3, 0.0)[0], exact, atol=1e-5)
+
+
+def test_shifts_of_a_lattice_share_their_confidence(size):
+    rng, edges = np.random.default_rng(0), np.array(nx.convert_node_labels_to_integers(nx.grid_2d_graph(18, 19)).edges)
+    truth = rng.permutation(342)
+    x, y = undirected(thinned(edges, 0.96, rng), 342), undirected(truth[thinned(edges, 0.96, rng)], 342)
+    assert bigott.align(x, y, "aa", restarts=0).plans["a"].confidence.max() <= 0.5
+    rows = rng.choice(342, 30, replace=False)
+    pinned = bigott.align(x, y, "aa", known={"a": np.column_stack([rows, truth[rows]])}, restarts=0)
+    assert accuracy(pinned, truth) > 0.95
+    assert_calibrated(pinned.plans["a"], truth)
+
+
+def test_a_node_that_is_linked_to_all_hides_nothing(size):
+    x, y, truth = pair_of("hubs", 400, kept=0.9)
+    star, truth = np.column_stack([np.full(400, 400), np.arange(400)]), np.append(truth, 400)
+    x, y = (undirected(np.vstack([np.transpose(own.nonzero()), star]), 401) for own in (x, y))
+    result = bigott.align(x, y, "aa", restarts=0)
+    assert result.found
+    assert accuracy(result, truth) > 0.97

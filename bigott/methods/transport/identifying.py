@@ -11,7 +11,9 @@ from bigott.engine.method import Method, Stage, Stages, Subsolve
 from bigott.engine.state import State, Step
 from bigott.matching.chances import Chances
 from bigott.matching.growth import from_partners, from_profiles, swept
-from bigott.matching.verdict import credence
+from bigott.matching.network import Network
+from bigott.matching.repeats import Rivalry, may_repeat
+from bigott.matching.verdict import credence, evidence
 from bigott.methods.transport import matches
 from bigott.methods.transport.copies import copy_classes
 from bigott.methods.transport.core import Core
@@ -38,6 +40,11 @@ def _lost(state: State[Work]) -> bool:
     return not _found(state.work) and not state.work.copied
 
 
+def _contested(state: State[Work]) -> bool:
+    posterior = state.work.posterior
+    return posterior is not None and posterior.found and posterior.rivalry is not None and posterior.rivalry.open
+
+
 def _found(work: Work) -> bool:
     return work.posterior is not None and work.posterior.found
 
@@ -49,6 +56,7 @@ class Identifying:
         """`solve` makes the method for the core."""
         self._setting, self._plan, self._solve = setting, plan, solve
         self._linking = Linking(setting, plan.nodes)
+        self._rest: dict[int, Network] = {}
 
     def before(self) -> Stages:
         if not self._plan.grows or self._setting.options.given:
@@ -62,7 +70,8 @@ class Identifying:
         # Features or costs that say nothing can have led the plans astray.
         problem = self._setting.problem
         doubted = not self._plan.grows and len(problem.terms) > len(relational(problem))
-        return [Stage("believe", self._believe, _unidentified), *(self._from_core(_lost) if doubted else ()), match]
+        believe, rival = Stage("believe", self._believe, _unidentified), Stage("rival", self._rival, _contested)
+        return [believe, *(self._from_core(_lost) if doubted else ()), rival, match]
 
     def _from_core(self, wanted: Callable[[State[Work]], bool]) -> Stages:
         def useful(state: State[Work]) -> bool:
@@ -112,8 +121,24 @@ class Identifying:
         belief = swept(network, state.work.belief)
         if belief.left:
             return Step(replace(state.work, belief=belief), done=False)
-        posterior = Posterior(self._linking.by_plan(belief.chances), credence(network, belief))
+        nats = evidence(network, belief)
+        rivalry = Rivalry(nats, [belief.chances.likely]) if not self._anchored and may_repeat(network, belief) else None
+        posterior = Posterior(self._linking.by_plan(belief.chances), credence(network, belief, nats), rivalry)
         return Step(replace(state.work, belief=None, posterior=posterior))
+
+    def _rival(self, state: State[Work]) -> Step[Work]:
+        """Beliefs grow again without the pairs that were found."""
+        posterior, belief = state.work.posterior, state.work.belief
+        assert posterior is not None
+        assert posterior.rivalry is not None
+        if (count := len(posterior.rivalry.matchings)) not in self._rest:
+            self._rest = {count: posterior.rivalry.rest_of(self._linking.network)}
+        network = self._rest[count]
+        belief = from_profiles(network) if belief is None else swept(network, belief)
+        if belief.left:
+            return Step(replace(state.work, belief=belief), done=False)
+        rivalry = posterior.rivalry.after(belief, evidence(network, belief))
+        return Step(replace(state.work, belief=None, posterior=posterior._replace(rivalry=rivalry)), not rivalry.open)
 
     def _weigh(self, state: State[Work]) -> Step[Work]:
         assert state.best is not None

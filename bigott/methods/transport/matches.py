@@ -50,8 +50,8 @@ def likeliest_plan(polytope: Polytope, chances: Chances) -> Plan:
 def matched(
     problem: Problem, plans: Mapping[str, Plan], posterior: Posterior, classes: Mapping[str, Iterable[np.ndarray]]
 ) -> Posterior:
-    """With partners, and with chances that allow for the verdict and for items that nothing tells apart."""
-    chances, partners = {}, {}
+    """With partners, and with chances that allow for the verdict, for rivals, and for items that nothing tells apart."""
+    chances, partners, share = {}, {}, posterior.rivalry.share if posterior.rivalry else 1.0
     for name, given in posterior.chances.items():
         polytope, known = problem.polytopes[name], problem.polytopes[name].known_partners
         planned = heaviest(plans[name])
@@ -59,11 +59,11 @@ def matched(
         own = _favouring(given, planned, max(posterior.credence, _LEAST_CREDENCE)).with_known(known)
         nudged = _nudged(own, planned)
         every = filled_up(np.where(known >= 0, known, likeliest(nudged, polytope.shape[1], polytope.seed)), polytope)
-        own = own if posterior.found else nudged
+        own = own._replace(chances=own.chances * F(share)) if posterior.found else nudged
         chances[name] = (shared(own, *classes[name]) if name in classes else own).with_known(known)
         count = len(every) if polytope.balanced else min(int(side.matched.sum()) for side in plans[name].sides)
         partners[name] = np.where(known >= 0, known, _surest(every, chances[name], count))
-    return Posterior(chances, posterior.credence, partners)
+    return Posterior(chances, posterior.credence, partners=partners)
 
 
 def _favouring(given: Chances, planned: np.ndarray, credence: float) -> Chances:

@@ -13,6 +13,7 @@ from bigott.errors import ProblemError
 from bigott.kernels.simplex import Basis
 from bigott.matching.chances import Chances
 from bigott.matching.growth import Belief
+from bigott.matching.repeats import Rivalry
 from bigott.methods.transport import judging, matches
 from bigott.methods.transport.attempts import Course, course_of
 from bigott.methods.transport.copies import COPY, may_be_copy, try_copy
@@ -33,13 +34,13 @@ from bigott.plans.rounding import any_plan, rounded
 from bigott.solution import Solution
 
 JUDGE_GIVEN = "judge given"
-_PAST_THE_STEPS = "judge", "believe", "weigh", "core", "grow", "match", ENDED
+_PAST_THE_STEPS = "judge", "believe", "weigh", "core", "grow", "rival", "match", ENDED
 _UNSCORED = Score(math.nan, math.nan, math.nan)
 
 
 class Transport(Job[Work, Solution]):
     name = "align"
-    kinds = Work, Manner, Logits, Candidates, Basis, Score, Belief, Chances, Posterior
+    kinds = Work, Manner, Logits, Candidates, Basis, Score, Belief, Chances, Posterior, Rivalry
 
     def __init__(
         self, setting: Setting, overrides: Overrides | None = None, identification: Identification | None = None

@@ -8,6 +8,7 @@ import numpy as np
 from bigott.kernels.simplex import Basis
 from bigott.matching.chances import Chances
 from bigott.matching.growth import Belief
+from bigott.matching.repeats import Rivalry
 from bigott.plans.base import Plan
 
 
@@ -67,6 +68,7 @@ class Posterior(NamedTuple):
     chances: dict[str, Chances]
     credence: float
     """The chance that the sides correspond at all."""
+    rivalry: Rivalry | None = None
     partners: dict[str, np.ndarray] | None = None
     """The likeliest matchings, once the plans are final."""
 
