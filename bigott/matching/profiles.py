@@ -57,6 +57,7 @@ def _described(graph: Graph, scale: float, levels: np.ndarray, centres: np.ndarr
     bumps = np.exp(np.maximum(-(((levels[:, None] - centres) / (_OVERLAP * spacing)) ** 2) / 2, -20))
     histogram = adjacency @ (bumps / F(_OVERLAP * np.sqrt(2 * np.pi)))
     own = np.column_stack([np.sqrt(histogram), levels, _level(scale * graph.triangles) / 2])
-    return np.column_stack(
-        [own, adjacency @ own / (2 * np.sqrt(np.maximum(scale * links.degrees, 1), dtype=F))[:, None]]
-    )
+    degrees = np.maximum(scale * links.degrees, 1).astype(F)
+    # A link to a hub may be lost like any other, so a hub counts for no more than a mean node.
+    damped = own / np.sqrt(np.maximum(degrees / degrees.mean(), 1))[:, None]
+    return np.column_stack([own, adjacency @ damped / (2 * np.sqrt(degrees))[:, None]])

@@ -39,7 +39,7 @@ class Rivalry(NamedTuple):
         return replace(network, costs=barred if network.costs is None else barred + network.costs)
 
     def after(self, rival: Belief, evidence: float) -> Rivalry:
-        covered = np.sum(rival.chances.likely >= 0) / max(np.sum(self.matchings[0] >= 0), 1)
+        covered = np.sum(rival.chances.likely >= 0) / (np.sum(self.matchings[0] >= 0) + 1)
         if evidence <= self.evidence * np.clip(_AS_TIGHT * covered, _LEAST, _AS_GOOD):
             return self._replace(open=False)
         return Rivalry(self.evidence, [*self.matchings, rival.chances.likely], len(self.matchings) + 1 < len(_SHARES))

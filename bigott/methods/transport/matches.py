@@ -50,7 +50,7 @@ def likeliest_plan(polytope: Polytope, chances: Chances) -> Plan:
 def matched(
     problem: Problem, plans: Mapping[str, Plan], posterior: Posterior, classes: Mapping[str, Iterable[np.ndarray]]
 ) -> Posterior:
-    """With partners, and with chances that allow for the verdict, for rivals, and for items that nothing tells apart."""
+    """With partners, and with chances that allow for the verdict, for rivals and for twins."""
     chances, partners, share = {}, {}, posterior.rivalry.share if posterior.rivalry else 1.0
     for name, given in posterior.chances.items():
         polytope, known = problem.polytopes[name], problem.polytopes[name].known_partners
