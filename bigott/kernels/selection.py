@@ -210,7 +210,7 @@ def _visit(column: int, i: int, stamp: np.ndarray, touched: np.ndarray, size: in
 
 
 @inline
-def _distance(source: np.ndarray, i: int, target: np.ndarray, k: int | np.uint32) -> np.float32:
+def distance(source: np.ndarray, i: int, target: np.ndarray, k: int | np.uint32) -> np.float32:
     total = F(0)
     for f in range(source.shape[1]):
         total += (source[i, f] - target[k, f]) * (source[i, f] - target[k, f])
@@ -250,7 +250,7 @@ def project_candidates(
         top = np.float64(elsewhere[i])
         for c in range(count):
             if columns[i, c] >= 0:
-                logits[c] = evidence[i, c] - _distance(signatures[0], i, signatures[1], columns[i, c])
+                logits[c] = evidence[i, c] - distance(signatures[0], i, signatures[1], columns[i, c])
                 top = max(top, logits[c])
         rest[i] = np.exp(max(elsewhere[i] - top, -200.0))
         for c in range(count):

@@ -7,6 +7,7 @@ import numpy as np
 from bigott.kernels.compiler import bare_kernel, inline
 from bigott.kernels.images import Images, Premises, drop_echoes, find_echoes, forget, gather, hits
 from bigott.kernels.links import NEARBY, NEARBY_REVERSED, Links
+from bigott.kernels.selection import distance
 from bigott.kernels.threads import check_stop, over_rows
 
 F = np.float32
@@ -123,10 +124,10 @@ def _sweep(
             clues[SOURCE_MISSES], clues[TARGET_MISSES] = share * misses, share * given.misses[k]
             clues[DEGREE_GAP] = abs(source.levels[i] - target.levels[k])
             clues[DEGREES], clues[CONSTANT] = source.levels[i] + target.levels[k], 1
-            clues[PROFILE_GAP] = _distance(source.profiles, i, target.profiles, k)
-            clues[FEATURE_GAP] = _distance(source.features, i, target.features, k)
-            clues[ROLE_GAP] = _distance(source.roles, i, target.roles, k)
-            clues[REGION_GAP] = _distance(source.regions, i, target.regions, k)
+            clues[PROFILE_GAP] = distance(source.profiles, i, target.profiles, k)
+            clues[FEATURE_GAP] = distance(source.features, i, target.features, k)
+            clues[ROLE_GAP] = distance(source.roles, i, target.roles, k)
+            clues[REGION_GAP] = distance(source.regions, i, target.regions, k)
             out.log_odds[i, c] = _weighed(clues, given.weights)
             for clue in range(CLUES if slots[i] >= 0 else 0):
                 out.clues[slots[i], c, clue] = clues[clue]
@@ -189,9 +190,9 @@ def _best(source: Side, target: Side, given: Premises, i: int, reached: int, sea
         search.totals[k] = 0
         if rank <= worst or gap > _WIDEST_GAP or source.groups[i] != target.groups[k]:
             continue
-        rank += by_profile * _distance(source.profiles, i, target.profiles, k)
-        rank += by_features * _distance(source.features, i, target.features, k)
-        rank += by_role * _distance(source.roles, i, target.roles, k)
+        rank += by_profile * distance(source.profiles, i, target.profiles, k)
+        rank += by_features * distance(source.features, i, target.features, k)
+        rank += by_role * distance(source.roles, i, target.roles, k)
         if rank > worst:
             at = min(count, _NEW - 1)
             while at > 0 and ranks[at - 1] < rank:
@@ -208,11 +209,3 @@ def _weighed(clues: np.ndarray, weights: np.ndarray) -> np.float32:
     for clue in range(CLUES):
         total += clues[clue] * weights[clue]
     return total
-
-
-@inline
-def _distance(source: np.ndarray, i: int, target: np.ndarray, k: int | np.uint32) -> np.float32:
-    total = F(0)
-    for f in range(source.shape[1]):
-        total += (source[i, f] - target[k, f]) * (source[i, f] - target[k, f])
-    return np.sqrt(total)

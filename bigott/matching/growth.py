@@ -21,7 +21,7 @@ F = np.float32
 _SUGGESTED, _ALIKE = 0.7, 0.5
 """The chance at first of a partner that a plan suggests, and that of all the targets with the nearest profiles."""
 _NEAREST, _SHARPNESS = 24, 3.0
-"""The nats by which the furthest of those is less likely than one with the same profile."""
+"""How many those are, and the nats by which the furthest is less likely than one with the same profile."""
 _MEMORY = 0.4
 """The share of a belief that lasts through a sweep. Without it, twins would swap for ever."""
 _TOLERANCE = 0.01
@@ -73,14 +73,12 @@ def from_partners(network: Network, partners: np.ndarray) -> Belief:
 
 def from_profiles(network: Network) -> Belief:
     """From the targets that are nearest to each source by their profiles and features."""
-    distances, columns = network.nearest(
-        [np.hstack([side.profiles, side.features]) for side in network.sides], _NEAREST
-    )
+    points = [np.hstack([side.profiles, side.features]) for side in network.sides]
+    distances, columns = network.nearest(points, _NEAREST)
     distances[columns < 0] = 0
     near = np.exp(-_SHARPNESS * (distances / (distances.max(1, keepdims=True) + 1e-9)) ** 2) * (columns >= 0)
-    return _first(
-        network, Chances(columns, (_ALIKE * near / (near.sum(1, keepdims=True) + 1e-9)).astype(F)), network.known
-    )
+    chances = _ALIKE * near / (near.sum(1, keepdims=True) + 1e-9)
+    return _first(network, Chances(columns, chances.astype(F)), network.known)
 
 
 def _first(network: Network, chances: Chances, partners: np.ndarray) -> Belief:
@@ -114,13 +112,8 @@ def swept(network: Network, belief: Belief) -> Belief:
 
 def _candidates(network: Network, belief: Belief, given: Premises, rows: np.ndarray, held: np.ndarray) -> Sweep:
     lacking = belief.left <= _MOST_SWEEPS - _EARLY and given.paired.sum() < _NEARLY_ALL * min(network.shape)
-    described = zip(
-        network.sides,
-        roles(network.graphs, given.table),
-        regions(network, Chances(given.columns, given.chances)),
-        strict=True,
-    )
-    source, target = (side._replace(roles=own, regions=near) for side, own, near in described)
+    kinds, places = roles(network.graphs, given.table), regions(network, Chances(given.columns, given.chances))
+    source, target = (side._replace(roles=kinds[at], regions=places[at]) for at, side in enumerate(network.sides))
     out = sweep(source, target, given, network.all_hints if lacking else network.hints, rows, held)
     if network.costs is not None:
         costs = network.costs_of(out.columns)

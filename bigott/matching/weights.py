@@ -31,8 +31,8 @@ _STRONGEST = {clue.PROFILE_GAP: 1.0, clue.FEATURE_GAP: 3.0}
 _SUPERSEDED = 0.8
 """The share of what profiles say that links repeat, once nearly all nodes have partners."""
 _LEAST_PAIRS, _MOST_PAIRS = 20, 2000
-_TYPICAL, _TRUST = 0.6, 1.0
-"""If true pairs are typically at distance d and others at D, a distance of d stands for so many times log(D / d)."""
+_TYPICAL = 0.6
+"""If this quantile of the distances is d for true pairs and D for others, d stands for log(D / d) nats."""
 _RIDGE = 50.0
 """The precision with which the usual weights are believed."""
 _FREAK = 0.01
@@ -57,7 +57,7 @@ def usual_weights(network: Network, partners: np.ndarray, count: float) -> np.nd
     for (number, strongest), (x, y) in zip(_STRONGEST.items(), points, strict=True):
         gaps = (np.linalg.norm(x[rows] - y[np.roll(partners[rows], turn)], axis=1) for turn in (0, 1))
         near, far = (np.quantile(own, _TYPICAL) + 1e-6 for own in gaps)
-        weights[number] = -np.clip(_TRUST * math.log(far / near) / near, 0, strongest)
+        weights[number] = -np.clip(math.log(far / near) / near, 0, strongest)
     weights[clue.PROFILE_GAP] *= 1 - _SUPERSEDED * late
     return weights
 
@@ -73,9 +73,8 @@ def fitted_weights(clues: np.ndarray, offsets: np.ndarray, right: np.ndarray, us
     highest = HIGHEST - min(np.median(np.where(np.isfinite(offsets), clues @ weights, -50).max(1)), 0)
     totals, constants = logsumexp(clues @ weights + offsets, axis=1), np.linspace(-50, highest, 107)
     expected = expit(totals[:, None] + constants).sum(0)
-    weights[clue.CONSTANT] = min(
-        np.interp(min(listed.sum() + 0.5, _MOST_LISTED * len(listed)), expected, constants) + _HOPE, highest
-    )
+    wanted = min(listed.sum() + 0.5, _MOST_LISTED * len(listed))
+    weights[clue.CONSTANT] = min(np.interp(wanted, expected, constants) + _HOPE, highest)
     return weights.astype(F)
 
 

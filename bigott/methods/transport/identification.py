@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bigott.matching.links import MOST_KINDS
 from bigott.methods.transport.posing import plan_transport
 from bigott.methods.transport.setting import Options
-from bigott.objectives.footprint import DENSE_PLAN_BYTES
+from bigott.objectives.footprint import DENSE_PLAN_BYTES, SPARSE_PLAN_BYTES
 from bigott.objectives.strategy import Strategy
 from bigott.planning.budget import Budget, ShortfallError
 from bigott.planning.overrides import Overrides
@@ -96,12 +96,14 @@ def _with_links(
 ) -> Planned:
     n, m = (sum(problem.polytopes[name].shape[side] for name in nodes) for side in (0, 1))
     (ours, our_kinds), (theirs, their_kinds) = (_most_links(problem, nodes, side) for side in (0, 1))
-    host, memory = Budget.all_of(resources)[0], _SOURCE_BYTES * n + _TARGET_BYTES * m
-    memory += (
-        _LINK_BYTES * max(ours, theirs) + _ENTRY_BYTES * min(ours, theirs) + _TABLE_BYTES * our_kinds * their_kinds
-    )
+    memory = _LINK_BYTES * max(ours, theirs) + _ENTRY_BYTES * min(ours, theirs) + _TABLE_BYTES * our_kinds * their_kinds
+    # No plan is being worked on during a sweep, which therefore has the room of the plans' own candidates.
+    memory += (_SOURCE_BYTES - SPARSE_PLAN_BYTES) * n + (_TARGET_BYTES - SPARSE_PLAN_BYTES) * m
+    host = Budget.all_of(resources)[0]
     host.take(memory, "links and their candidates")
-    strategies = plan_transport(problem, resources.with_budget(host.left), options, _laid_out(problem, overrides))
+    strategies = plan_transport(
+        problem, resources.with_budget(host.left), options, _laid_out(problem, options, overrides)
+    )
     grows = not strategies[0].dense_plans and options.informed and not overrides.route
     core = resources.without_gpus().with_budget(host.left)
     if grows and overrides.plans == "auto":
@@ -120,7 +122,7 @@ def _most_links(problem: Problem, nodes: tuple[str, ...], side: int) -> tuple[in
     return links, min(kinds, links, MOST_KINDS)
 
 
-def _laid_out(problem: Problem, overrides: Overrides) -> Overrides:
+def _laid_out(problem: Problem, options: Options, overrides: Overrides) -> Overrides:
     """Growth needs no dense plans, even where mirror steps would."""
-    free = overrides == Overrides() and not problem.unbalanced
+    free = options.informed and overrides == Overrides() and not problem.unbalanced
     return replace(overrides, plans="sparse") if free and too_large_for_dense(problem) else overrides

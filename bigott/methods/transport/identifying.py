@@ -61,7 +61,7 @@ class Identifying:
     def before(self) -> Stages:
         if not self._plan.grows or self._setting.options.given:
             return []
-        return [*self._from_core(_unstarted), Stage("spread", self._grow, _unstarted)]
+        return [*self._from_core("core", "grow", _unstarted), Stage("spread", self._grow, _unstarted)]
 
     def after(self) -> Stages:
         match = Stage("match", self._match, lambda state: not _unidentified(state))
@@ -71,14 +71,14 @@ class Identifying:
         problem = self._setting.problem
         doubted = not self._plan.grows and len(problem.terms) > len(relational(problem))
         believe, rival = Stage("believe", self._believe, _unidentified), Stage("rival", self._rival, _contested)
-        return [believe, *(self._from_core(_lost) if doubted else ()), rival, match]
+        return [believe, *(self._from_core("late core", "late growth", _lost) if doubted else ()), rival, match]
 
-    def _from_core(self, wanted: Callable[[State[Work]], bool]) -> Stages:
+    def _from_core(self, first: str, second: str, wanted: Callable[[State[Work]], bool]) -> Stages:
         def useful(state: State[Work]) -> bool:
             return wanted(state) and not self._anchored and self._core.setting is not None
 
-        grow = Stage("grow", self._grow, lambda state: state.work.belief is not None)
-        return [Subsolve("core", self._pose_core, self._adopt_core, useful), grow]
+        grow = Stage(second, self._grow, lambda state: state.work.belief is not None)
+        return [Subsolve(first, self._pose_core, self._adopt_core, useful), grow]
 
     @cached_property
     def _anchored(self) -> bool:

@@ -34,7 +34,7 @@ from bigott.plans.rounding import any_plan, rounded
 from bigott.solution import Solution
 
 JUDGE_GIVEN = "judge given"
-_PAST_THE_STEPS = "judge", "believe", "weigh", "core", "grow", "rival", "match", ENDED
+_PAST_THE_STEPS = "judge", "believe", "weigh", "late core", "late growth", "rival", "match", ENDED
 _UNSCORED = Score(math.nan, math.nan, math.nan)
 
 
