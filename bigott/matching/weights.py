@@ -37,8 +37,10 @@ _RIDGE = 50.0
 """The precision with which the usual weights are believed."""
 _FREAK = 0.01
 """Any listed target may be the partner with this chance, so that one misjudged hub does not set the weights."""
-_MOST_LISTED = 0.87
-"""Held-out sources all have partners and others may not, so no greater share is taken to be listed."""
+_MOST_LISTED = 0.9
+"""Held-out sources all have partners and others may not, so no greater share is taken to be listed, unless it
+comes first.
+"""
 _NEWTON_STEPS, _STEP_SIZES = 3, (1.0, 0.3, 0.1, 0.03)
 _HOPE = 1.0
 """Nats on top of the constant that held-out pairs show, which lack the help that they could give each other."""
@@ -73,7 +75,8 @@ def fitted_weights(clues: np.ndarray, offsets: np.ndarray, right: np.ndarray, us
     highest = HIGHEST - min(np.median(np.where(np.isfinite(offsets), clues @ weights, -50).max(1)), 0)
     totals, constants = logsumexp(clues @ weights + offsets, axis=1), np.linspace(-50, highest, 107)
     expected = expit(totals[:, None] + constants).sum(0)
-    wanted = min(listed.sum() + 0.5, _MOST_LISTED * len(listed))
+    firsts = np.take_along_axis(right, (clues @ weights + offsets).argmax(1)[:, None], 1).sum()
+    wanted = min(listed.sum(), max(_MOST_LISTED * len(listed), firsts)) + 0.5
     weights[clue.CONSTANT] = min(np.interp(wanted, expected, constants) + _HOPE, highest)
     return weights.astype(F)
 

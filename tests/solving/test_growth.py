@@ -230,3 +230,10 @@ def test_a_node_that_is_linked_to_all_hides_nothing(size):
     result = bigott.align(x, y, "aa", restarts=0)
     assert result.found
     assert accuracy(result, truth) > 0.97
+
+
+def test_known_pairs_make_no_one_less_sure(size):
+    x, y, truth = pair_of("hubs", 800, kept=0.9)
+    rows = np.arange(0, 800, 4)
+    plan = bigott.align(x, y, "aa", known={"a": np.column_stack([rows, truth[rows]])}, restarts=0).plans["a"]
+    assert np.mean(plan.confidence >= 0.9) > 0.98
