@@ -94,7 +94,9 @@ class TermPlanner:
         if load.streamed:
             # Half of what is spare goes to the route's own work, or to the objective's blocks.
             working = max(working, load.spare // 2)
-            cache = min(self._footprint.stored(), (load.spare - working) // 2) if self.term.free else 0
+            # The allocator may keep a freed dense plan, so the cache leaves the room of one.
+            freed = 4 * self.dense_plans * sum(math.prod(self.term.polytopes[name].shape) for name in self.term.free)
+            cache = min(self._footprint.stored(), max(load.spare - working - freed, 0) // 2) if self.term.free else 0
         strategy = Strategy(
             dense_plans=self.dense_plans,
             form=form,
