@@ -80,7 +80,7 @@ def _table(ratings: Any, budget: int) -> tuple[np.ndarray, np.ndarray, list[Item
     if matrix.order != 2 or not matrix.nnz:
         raise DataError(f"A matrix of ratings has two axes and some entries, unlike {matrix!r}.")
     _check_fits(_ENTRY_BYTES * matrix.nnz + _ITEM_BYTES * sum(matrix.shape), budget)
-    entries = concatenate(list(matrix.with_implied(matrix.chunks())))
+    entries = matrix.all_entries()
     return entries.indices, entries.values, [Items(np.ones(matrix.shape[axis]), matrix.ids(axis)) for axis in (0, 1)]
 
 

@@ -50,6 +50,12 @@ class Basis(NamedTuple):
         parents = self.parent[nodes]
         return np.minimum(nodes, parents), np.maximum(nodes, parents) - rows, self.flow[nodes]
 
+    def partners(self, rows: int) -> np.ndarray:
+        """Where all weights are 1 or 0: each row's column, or -1."""
+        (sources, columns, mass), partners = self.pairs(rows), np.full(rows, -1)
+        partners[sources[mass > 0.5]] = columns[mass > 0.5]
+        return partners
+
     @property
     def detoured(self) -> np.ndarray:
         """The mass that each row sends to the root, and then that each column gets from it."""

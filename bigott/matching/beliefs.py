@@ -15,7 +15,6 @@ from scipy.special import entr, softmax
 from bigott.kernels.selection import project_candidates
 from bigott.matching.chances import Chances
 from bigott.matching.clouds import Cloud, superpose
-from bigott.matching.mixtures import chances_of
 
 F = np.float32
 
@@ -92,7 +91,7 @@ class Belief:
     def change_from(self, before: Belief) -> float:
         """How much the chances of the likeliest partners have moved, on average."""
         columns, chances = self.likeliest
-        return float(abs(chances - chances_of(before.candidates, columns)).mean())
+        return float(abs(chances - before.candidates.at(columns)).mean())
 
     def updated(self, evidence: Evidence) -> Belief:
         source, target = superpose(*self.given, self.columns, self.mass)

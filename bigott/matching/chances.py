@@ -36,6 +36,6 @@ class Chances(NamedTuple):
         columns[rows, 0], chances[rows, 0] = known[rows], 1
         return Chances(columns, chances)
 
-    def at(self, partners: np.ndarray) -> np.ndarray:
-        """The chance of one target for each source."""
-        return (self.chances * (self.columns == partners[:, None]) * (self.columns >= 0)).sum(1, dtype=float)
+    def at(self, targets: np.ndarray, sources: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """The chance of each of `targets` for each source in turn, or for the given ones."""
+        return (self.chances[sources] * (self.columns[sources] == targets[:, None])).sum(1) * (targets >= 0)

@@ -19,10 +19,7 @@ def best_pairs(columns: np.ndarray, gains: np.ndarray, targets: int, seed: int =
     """A different target or -1 for each source, from among its `columns`, for the greatest sum of gains."""
     arcs, room = from_padded(columns, gains + _LEAST, gains > _LEAST, targets), np.ones(targets)
     basis = maximise(arcs, Basis.empty(np.ones(len(columns)), room), room, tie_orders(seed, arcs.shape), 1e-6)
-    rows, taken, mass = basis.pairs(len(columns))
-    partners = np.full(len(columns), -1)
-    partners[rows[mass > 0.5]] = taken[mass > 0.5]
-    return partners
+    return basis.partners(len(columns))
 
 
 def likeliest(chances: Chances, targets: int, seed: int) -> np.ndarray:

@@ -8,8 +8,7 @@ from scipy.sparse import csr_array
 from bigott.kernels.marginals import marginals
 from bigott.kernels.partition import mixed
 from bigott.matching.chances import Chances
-from bigott.matching.links import entries_of
-from bigott.plans.ragged import entries_at, row_numbers
+from bigott.plans.ragged import entries_at, padded_greatest, row_numbers
 from bigott.problem.posed import Comparison
 
 _WIDTH = 16
@@ -37,7 +36,7 @@ def label_chances(terms: Sequence[Comparison], name: str, partners: Mapping[str,
     allowed = np.all([free[ends] > 0 for free, ends in zip(polytope.free, (rows, columns), strict=True)], axis=0)
     if polytope.forbidden is not None:
         allowed &= entries_at(polytope.forbidden, rows, columns) == 0
-    listed, listed_odds = _leading(rows[allowed], columns[allowed], log_odds[allowed], common.shape[0])
+    listed, listed_odds = padded_greatest(rows[allowed], columns[allowed], log_odds[allowed], (len(ours), _WIDTH))
     return Chances.ranked(listed, marginals(listed, listed_odds, common.shape[1], _TOLERANCE)[0])
 
 
@@ -59,7 +58,7 @@ def _placed(
     term: Comparison, number: int, side: int, name: str, partners: Mapping[str, np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The entries whose nodes all have partners: their labels, and a hash of their term and their targets."""
-    entries = entries_of(term, side)
+    entries = term.sides[side].all_entries()
     keys, paired = np.full(len(entries), number, np.uint64), np.ones(len(entries), bool)
     for own, indices in zip(term.axes, entries.indices, strict=True):
         if own in partners:
@@ -67,11 +66,3 @@ def _placed(
             paired &= np.isin(targets, partners[own][partners[own] >= 0])
             keys = mixed(mixed(keys) + targets.astype(np.uint64))
     return entries.indices[term.axes.index(name)][paired], keys[paired]
-
-
-def _leading(rows: np.ndarray, columns: np.ndarray, values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    order = np.lexsort((-values, rows))
-    ranks = np.arange(len(rows)) - np.searchsorted(rows, rows)
-    listed, listed_values, kept = np.full((count, _WIDTH), -1, np.int32), np.zeros((count, _WIDTH)), ranks < _WIDTH
-    listed[rows[kept], ranks[kept]], listed_values[rows[kept], ranks[kept]] = columns[order][kept], values[order][kept]
-    return listed, listed_values

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from bigott.kernels.links import Links, shared_neighbours
 from bigott.problem.posed import Comparison
-from bigott.tensors.chunk import Chunk, concatenate
+from bigott.tensors.chunk import Chunk
 
 F = np.float32
 
@@ -34,11 +34,6 @@ class Graph(NamedTuple):
     """How many each node is in."""
     kind_weights: csr_array
     """For each node and kind, how much its links of that kind say of it: more if the kind is rare."""
-
-
-def entries_of(term: Comparison, side: int) -> Chunk:
-    tensor = term.sides[side]
-    return concatenate(list(tensor.with_implied(tensor.chunks())))
 
 
 def graph_of(terms: Sequence[Comparison], side: int, offsets: Mapping[str, int], nodes: int) -> Graph:
@@ -82,7 +77,7 @@ def _labelled(terms: Sequence[Comparison], side: int, offsets: Mapping[str, int]
     parts: list[tuple[np.ndarray, ...]] = []
     forms = np.empty(0, np.int64)
     for number, term in enumerate(terms):
-        entries = entries_of(term, side)
+        entries = term.sides[side].all_entries()
         others = [entries.indices[axis] for axis, name in enumerate(term.axes) if name not in offsets]
         labels, bins = _labels(_bins(term, entries.values), others, max(MOST_KINDS // _DIRECTIONS // len(terms), 1))
         parts += _projections(term, entries, offsets, labels + len(forms))

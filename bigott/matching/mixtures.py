@@ -1,4 +1,4 @@
-"""Looking up, shortening and mixing the chances of candidates."""
+"""Shortening and mixing the chances of candidates."""
 
 from collections.abc import Iterable
 from functools import reduce
@@ -11,11 +11,6 @@ F = np.float32
 
 _LISTED = 16
 """The candidates of each source that a mixture keeps."""
-
-
-def chances_of(candidates: Chances, targets: np.ndarray, sources: np.ndarray | slice = slice(None)) -> np.ndarray:
-    """The chance of each of `targets` for each source in turn, or for the given ones."""
-    return (candidates.chances[sources] * (candidates.columns[sources] == targets[:, None])).sum(1)
 
 
 def likeliest(candidates: Chances, count: int) -> Chances:

@@ -11,7 +11,7 @@ from bigott.kernels.sweep import Side
 from bigott.kernels.threads import over_rows
 from bigott.matching.links import Graph
 from bigott.matching.profiles import profiles
-from bigott.plans.ragged import entries_at
+from bigott.plans.ragged import entries_at, padded_greatest, row_numbers
 
 F = np.float32
 
@@ -66,12 +66,10 @@ class Network:
         """For each source: its cheapest targets, and then those with the nearest features."""
         hints = np.full((self.shape[0], 0), -1, np.int32)
         if self.costs is not None:
-            rows, columns = self.costs.nonzero()
-            order = np.lexsort((self.costs.data, rows))
-            ranks = np.arange(len(rows)) - self.costs.indptr[rows]
-            kept = (ranks < HINTS) & (self.costs.data[order] < 0)
-            hints = np.full((self.shape[0], HINTS), -1, np.int32)
-            hints[rows[kept], ranks[kept]] = columns[order][kept]
+            columns, savings = padded_greatest(
+                row_numbers(self.costs), self.costs.indices, -self.costs.data, (self.shape[0], HINTS)
+            )
+            hints = np.where(savings > 0, columns, -1)
         return np.hstack([hints, self.nearest(self.features, HINTS)[1]]) if self.features[0].size else hints
 
     @cached_property

@@ -118,10 +118,7 @@ class Odds:
     @cached_property
     def best(self) -> np.ndarray:
         """The likeliest matching."""
-        best = np.full(self.pairs.shape[0], -1)
-        rows, taken, mass = self._basis.pairs(len(best))
-        best[rows[mass > 0.5]] = taken[mass > 0.5]
-        return best
+        return self._basis.partners(self.pairs.shape[0])
 
     @cached_property
     def chances(self) -> np.ndarray:

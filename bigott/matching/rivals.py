@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import log_expit, softmax
 
 from bigott.matching.chances import Chances
-from bigott.matching.mixtures import chances_of, likeliest
+from bigott.matching.mixtures import likeliest
 
 F = np.float32
 
@@ -54,9 +54,7 @@ class Rival(NamedTuple):
 
     def is_like(self, other: Rival) -> bool:
         first, second = self.candidates, other.candidates
-        overlap = sum(
-            chances_of(first, second.columns[:, c]) @ second.chances[:, c] for c in range(second.columns.shape[1])
-        )
+        overlap = sum(first.at(second.columns[:, c]) @ second.chances[:, c] for c in range(second.columns.shape[1]))
         return float(overlap) >= _ALIKE * float(np.linalg.norm(first.chances) * np.linalg.norm(second.chances))
 
 

@@ -72,10 +72,11 @@ def fitted_weights(clues: np.ndarray, offsets: np.ndarray, right: np.ndarray, us
     listed = right.any(1)
     weights = _conditional_logit(clues[listed].astype(float), offsets[listed], right[listed], usual.astype(float))
     weights[clue.CONSTANT] = 0
-    highest = HIGHEST - min(np.median(np.where(np.isfinite(offsets), clues @ weights, -50).max(1)), 0)
-    totals, constants = logsumexp(clues @ weights + offsets, axis=1), np.linspace(-50, highest, 107)
+    scores = clues @ weights
+    highest = HIGHEST - min(np.median(np.where(np.isfinite(offsets), scores, -50).max(1)), 0)
+    totals, constants = logsumexp(scores + offsets, axis=1), np.linspace(-50, highest, 107)
     expected = expit(totals[:, None] + constants).sum(0)
-    firsts = np.take_along_axis(right, (clues @ weights + offsets).argmax(1)[:, None], 1).sum()
+    firsts = np.take_along_axis(right, (scores + offsets).argmax(1)[:, None], 1).sum()
     wanted = min(listed.sum(), max(_MOST_LISTED * len(listed), firsts)) + 0.5
     weights[clue.CONSTANT] = min(np.interp(wanted, expected, constants) + _HOPE, highest)
     return weights.astype(F)

@@ -65,7 +65,7 @@ class Operand:
 
     def entries(self) -> Chunk:
         """All entries, implied ones included."""
-        return concatenate(list(self.tensor.with_implied(self.tensor.chunks())))
+        return self.tensor.all_entries()
 
     def fibers(self, axis: int) -> Fibers:
         if axis not in self._fibers:

@@ -61,7 +61,7 @@ def _suffers_from_sparse_plans(problem: Problem) -> bool:
 
 
 def _leading(problem: Problem) -> list[Comparison]:
-    return [term for term in problem.comparisons if not term.linear] or problem.comparisons
+    return problem.relational or problem.comparisons
 
 
 def _fit(problem: Problem, resources: Resources, overrides: Overrides, layout: _PlanLayout) -> list[Strategy]:

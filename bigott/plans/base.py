@@ -151,10 +151,8 @@ class Plan(ABC):
         """Partners for as many of the active sources as the candidates allow, and then with the most mass."""
         gain = with_values(candidates, candidates.data / candidates.data.max() + len(active))
         start = Basis.empty(active * 1.0, usable * 1.0)
-        rows, columns, mass = maximise(gain, start, usable, tie_orders(self.seed, self.shape), 1e-7).pairs(len(active))
-        partners = np.full(len(active), -1)
-        partners[rows[mass > 0.5]] = columns[mass > 0.5]
-        return partners[active]
+        basis = maximise(gain, start, usable, tie_orders(self.seed, self.shape), 1e-7)
+        return basis.partners(len(active))[active]
 
     def matches(self) -> pd.DataFrame:
         """`matching()` in the user's own ids, as the columns source, target, weight and any confidence."""

@@ -59,3 +59,13 @@ def from_entries(rows: np.ndarray, columns: np.ndarray, values: np.ndarray, shap
     matrix = from_rows(rows[order], columns[order], values[order], shape)
     matrix.sum_duplicates()
     return matrix
+
+
+def padded_greatest(
+    rows: np.ndarray, columns: np.ndarray, values: np.ndarray, shape: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """From entries that are grouped by row: the columns and values of each row's greatest, padded with -1 and 0."""
+    order, ranks = np.lexsort((-values, rows)), np.arange(len(rows)) - np.searchsorted(rows, rows)
+    listed, listed_values, kept = np.full(shape, -1, np.int32), np.zeros(shape), ranks < shape[1]
+    listed[rows[kept], ranks[kept]], listed_values[rows[kept], ranks[kept]] = columns[order][kept], values[order][kept]
+    return listed, listed_values

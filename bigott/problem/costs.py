@@ -7,7 +7,6 @@ from bigott.errors import ProblemError
 from bigott.plans.items import Items
 from bigott.plans.ragged import with_values
 from bigott.tensors.base import Tensor
-from bigott.tensors.chunk import concatenate
 from bigott.tensors.dense import DenseTensor
 
 
@@ -44,7 +43,7 @@ def _matrix(tensor: Tensor) -> np.ndarray | csr_array:
         return tensor.to_dense()
     if not tensor.nnz:
         return csr_array(tensor.shape)
-    entries = concatenate(list(tensor.with_implied(tensor.chunks())))
+    entries = tensor.all_entries()
     return csr_array((entries.values.astype(float), tuple(entries.indices)), shape=tensor.shape)
 
 

@@ -113,6 +113,11 @@ class Problem:
         return [term for term in self.terms if isinstance(term, Comparison)]
 
     @cached_property
+    def relational(self) -> list[Comparison]:
+        """The comparisons that are not linear."""
+        return [term for term in self.comparisons if not term.linear]
+
+    @cached_property
     def free(self) -> list[str]:
         return [name for name in self.polytopes if name not in self.fixed]
 

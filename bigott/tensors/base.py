@@ -10,7 +10,7 @@ import numpy as np
 
 from bigott.markup import SHOWN, card, counted, fact_table, short, size_text
 from bigott.redaction import shown
-from bigott.tensors.chunk import Chunk
+from bigott.tensors.chunk import Chunk, concatenate
 
 MAX_ORDER = 16
 MAX_AXIS_LENGTH = 2**31 - 1
@@ -95,6 +95,10 @@ class Tensor(ABC):
 
     def chunks(self) -> Iterator[Chunk]:
         return map(self.chunk, range(len(self.chunk_sizes)))
+
+    def all_entries(self) -> Chunk:
+        """All entries, implied ones included."""
+        return concatenate(list(self.with_implied(self.chunks())))
 
     def with_implied(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         """Each of the tensor's chunks, followed by the entries that it implies."""

@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 from bigott.execution.passes import Passes
 from bigott.matching.network import Network
 from bigott.methods.transport.identification import CORE
+from bigott.methods.transport.matches import heaviest
 from bigott.methods.transport.posing import plan_transport
 from bigott.methods.transport.setting import Options, Setting
 from bigott.planning.budget import ShortfallError
@@ -66,8 +67,8 @@ class Core:
     def suggested(self, plan: Plan) -> np.ndarray:
         """For each source node, its partner under the core's plan, or -1."""
         (sources, targets), (ours, theirs) = self._hubs, self.network.groups
-        heaviest, partners = plan.heaviest(1), np.full(len(ours), -1)
-        partners[sources[np.diff(heaviest.indptr) > 0]] = targets[heaviest.indices]
+        partners = np.full(len(ours), -1)
+        partners[sources] = np.append(targets, -1)[heaviest(plan)]
         return np.where(ours == theirs[partners], partners, -1)
 
 

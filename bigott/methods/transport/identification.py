@@ -55,31 +55,27 @@ def plan_alignment(problem: Problem, resources: Resources, options: Options, ove
     try:
         return _with_links(problem, nodes, resources, options, overrides)
     except ShortfallError:
-        if all(side.in_memory for term in relational(problem) for side in term.sides):
+        if all(side.in_memory for term in problem.relational for side in term.sides):
             raise
         return Planned(plan_transport(problem, resources, options, overrides))
-
-
-def relational(problem: Problem) -> list[Comparison]:
-    return [term for term in problem.comparisons if not term.linear]
 
 
 def _asks_for_identity(problem: Problem, options: Options) -> bool:
     even = all(side.even for name in problem.free for side in problem.polytopes[name].sides)
     penalised = any(isinstance(term, Classes) for term in problem.terms)
-    return even and bool(relational(problem)) and not penalised and options.finish and options.epsilon is None
+    return even and bool(problem.relational) and not penalised and options.finish and options.epsilon is None
 
 
 def _node_plans(problem: Problem) -> tuple[str, ...]:
     """Those of each term's two longest free axes, if all terms are then sparse graphs, or features of their nodes."""
     nodes: dict[str, None] = {}
-    for term in relational(problem):
+    for term in problem.relational:
         axes = sorted(
             (name for name in term.axes if name in term.free), key=lambda name: -min(term.polytopes[name].shape)
         )
         nodes |= dict.fromkeys(axes[:2])
     featured = all(term.axes[1:] == FEATURES or not term.free for term in problem.comparisons if term.linear)
-    return tuple(nodes) if featured and all(_is_graph(term, tuple(nodes)) for term in relational(problem)) else ()
+    return tuple(nodes) if featured and all(_is_graph(term, tuple(nodes)) for term in problem.relational) else ()
 
 
 def _is_graph(term: Comparison, nodes: tuple[str, ...]) -> bool:
@@ -114,7 +110,7 @@ def _with_links(
 def _most_links(problem: Problem, nodes: tuple[str, ...], side: int) -> tuple[int, int]:
     """How many links a side can have, and of how many kinds."""
     links = kinds = 0
-    for term in relational(problem):
+    for term in problem.relational:
         tensor, roles = term.sides[side], math.perm(sum(map(term.axes.count, nodes)), 2)
         labels = math.prod(length for length, name in zip(tensor.shape, term.axes, strict=True) if name not in nodes)
         values = len(tensor.summary.distinct or range(MAX_DISTINCT)) * (1 + tensor.antisymmetric)

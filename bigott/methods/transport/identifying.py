@@ -17,7 +17,7 @@ from bigott.matching.verdict import credence, evidence
 from bigott.methods.transport import matches
 from bigott.methods.transport.copies import copy_classes
 from bigott.methods.transport.core import Core
-from bigott.methods.transport.identification import Identification, relational
+from bigott.methods.transport.identification import Identification
 from bigott.methods.transport.linking import Linking
 from bigott.methods.transport.setting import Setting
 from bigott.methods.transport.weighing import weighed
@@ -69,7 +69,7 @@ class Identifying:
             return [Stage("weigh", self._weigh, _unidentified), match]
         # Features or costs that say nothing can have led the plans astray.
         problem = self._setting.problem
-        doubted = not self._plan.grows and len(problem.terms) > len(relational(problem))
+        doubted = not self._plan.grows and len(problem.terms) > len(problem.relational)
         believe, rival = Stage("believe", self._believe, _unidentified), Stage("rival", self._rival, _contested)
         return [believe, *(self._from_core("late core", "late growth", _lost) if doubted else ()), rival, match]
 

@@ -14,7 +14,6 @@ from bigott.matching.classes import classes
 from bigott.matching.labels import label_chances
 from bigott.matching.links import graph_of
 from bigott.matching.network import Network
-from bigott.methods.transport.identification import relational
 from bigott.methods.transport.setting import Setting
 from bigott.methods.transport.signatures import by_features
 from bigott.objectives.summands import TensorSummand
@@ -48,7 +47,7 @@ class Linking:
 
     @cached_property
     def network(self) -> Network:
-        terms = relational(self.setting.problem)
+        terms = self.setting.problem.relational
         offsets = [dict(zip(self.nodes, starts, strict=False)) for starts in self._starts]
         graphs = [graph_of(terms, side, offsets[side], self._starts[side][-1]) for side in (0, 1)]
         groups = [
@@ -75,7 +74,7 @@ class Linking:
         """The same, and the chances that follow for the other free plans."""
         problem, split = self.setting.problem, self.of_nodes(chances.with_known(self.network.known))
         partners = {name: own.likely for name, own in split.items()}
-        terms = relational(problem)
+        terms = problem.relational
         others = (name for name in problem.free if name not in split and any(name in term.axes for term in terms))
         return split | {name: label_chances(terms, name, partners) for name in others}
 

@@ -92,4 +92,6 @@ def published(plan: Plan, posterior: Posterior, name: str) -> Plan:
     chances, partners = posterior.chances[name], posterior.partners[name]
     columns, listed = (array[:, :_LISTED] for array in chances)
     candidates = from_padded(columns, np.minimum(listed, 1, dtype=float), columns >= 0, plan.shape[1])
-    return replace(plan, partners=partners, confidence=np.minimum(chances.at(partners), 1), candidates=candidates)
+    return replace(
+        plan, partners=partners, confidence=np.minimum(chances.at(partners), 1, dtype=float), candidates=candidates
+    )

@@ -119,8 +119,7 @@ def can_tighten(problem: Problem, strategies: Sequence[Strategy], options: Optio
     for term, strategy in zip(problem.comparisons, strategies, strict=False):
         if strategy.form is Form.STREAMED or not strategy.sharp or (strategy.filled and not term.linear):
             return False
-    relational = any(not term.linear for term in problem.comparisons)
-    return relational and all(_has_balanced_plan(problem.polytopes[name]) for name in problem.free)
+    return bool(problem.relational) and all(_has_balanced_plan(problem.polytopes[name]) for name in problem.free)
 
 
 def _has_balanced_plan(polytope: Polytope) -> bool:

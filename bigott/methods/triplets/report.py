@@ -9,7 +9,6 @@ from scipy.sparse import csr_array
 
 from bigott.engine.state import generator
 from bigott.matching.clouds import Cloud
-from bigott.matching.mixtures import chances_of
 from bigott.methods.transport.posing import fixed_objective
 from bigott.methods.triplets.repeats import plain_problem
 from bigott.methods.triplets.setting import SCORING, StudyPair
@@ -42,7 +41,7 @@ def plan_of(pair: StudyPair, pairing: Pairing) -> Plan:
     shape = pair.given[0].shape[0], pair.given[1].shape[0]
     candidates = from_rows(rows[order], targets[order], chances[listed][order].astype(float), shape)
     ends = _numbered(pair, np.arange(len(partners)), partners)
-    return replace(_published(pair, *ends, chances_of(pairing.candidates, partners)), candidates=candidates)
+    return replace(_published(pair, *ends, pairing.candidates.at(partners)), candidates=candidates)
 
 
 def points_of(pair: StudyPair, clouds: Sequence[Cloud]) -> tuple[np.ndarray, np.ndarray]:

@@ -14,7 +14,7 @@ from bigott.execution.passes import Passes
 from bigott.kernels.ordinal import margins, padded_points
 from bigott.matching.beliefs import Belief
 from bigott.matching.chances import Chances
-from bigott.matching.mixtures import chances_of
+from bigott.matching.shortlists import owners_of
 from bigott.methods.triplets.verdict import Side
 from bigott.tensors.chunk import Chunk
 
@@ -26,8 +26,7 @@ _BLOCK = 2**16
 
 def swapped(belief: Belief, partners: np.ndarray, sides: Sequence[Side], passes: Passes) -> tuple[np.ndarray, Chances]:
     """The partners after any swaps that the answers favour, and the chances that follow."""
-    owners = np.full(len(belief.given[1]), -1)
-    owners[partners] = np.arange(len(partners))
+    owners = owners_of(partners, len(belief.given[1]))
     rivals = _rivals(belief.candidates, partners, owners)
     target_rivals = np.where(owners >= 0, partners[rivals[owners]], np.arange(len(owners)))
     jobs = []
@@ -46,7 +45,7 @@ def swapped(belief: Belief, partners: np.ndarray, sides: Sequence[Side], passes:
 
 def _divided(candidates: Chances, first: np.ndarray, second: np.ndarray, share: np.ndarray) -> Chances:
     """Where a source has two targets, the second gets this share of their chances."""
-    (columns, chances), either = candidates, chances_of(candidates, first) + chances_of(candidates, second)
+    (columns, chances), either = candidates, candidates.at(first) + candidates.at(second)
     for targets, part in (first, 1 - share), (second, share):
         listed = (columns == targets[:, None]) & (first != second)[:, None]
         chances = np.where(listed, (either * part)[:, None], chances)
@@ -56,7 +55,7 @@ def _divided(candidates: Chances, first: np.ndarray, second: np.ndarray, share: 
 def _rivals(candidates: Chances, partners: np.ndarray, owners: np.ndarray) -> np.ndarray:
     """For each source, the one that it is likeliest to be confused with if that is mutual, and else itself."""
     sources, others = np.arange(len(partners)), owners[candidates.columns]
-    theirs = np.column_stack([chances_of(candidates, partners, rows) for rows in others.T])
+    theirs = np.column_stack([candidates.at(partners, rows) for rows in others.T])
     likelihoods = np.where((others >= 0) & (others != sources[:, None]), candidates.chances * theirs, 0)
     wanted = np.where(likelihoods.max(1) > 0, others[sources, likelihoods.argmax(1)], sources)
     return np.where(wanted[wanted] == sources, wanted, sources)
