@@ -52,6 +52,7 @@ def align(
     fixed: ByPlan = None,
     mass: float | ByPlan = None,
     unbalanced: Any = None,
+    smoothing: float | None = None,
     init: Any = None,
     seed: int | None = 0,
     memory: int | str | None = None,
@@ -93,6 +94,9 @@ def align(
         By plan, a plan, a matrix, a matching, or "same" where both sides have the same ids.
     mass, unbalanced
         Make the first plan, or each plan in a dict, partial or unbalanced. `True` lets the price follow the fit.
+    smoothing
+        Add this times each plan's KL divergence from the product of its weights, for soft plans. It is in the units of
+        the objective, like POT's `reg` and `epsilon`, and is no part of the result's `value`.
     init
         An earlier result, or plans by name, to start from; or "independent" for the product of the weights.
     memory, client, device
@@ -106,6 +110,7 @@ def align(
     result = Result.of(runtime.solve(pose), runtime.inputs)
     if result.status == "max_iterations":
         message = f"The plans were still improving after {len(result.records)} steps. To go on, pass init=result."
+        message += " A larger `smoothing` converges sooner, and needs fewer digits." if smoothing else ""
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return result
 
@@ -164,6 +169,11 @@ def _posed(call: SimpleNamespace) -> tuple[Runtime, Callable[[], Transport]]:
     check = partial(check_items, resources=runtime.resources, plan=plan, fixed=call.fixed, unbalanced=call.unbalanced)
     terms = terms_of(*data[:2], call.axes, call.loss, *data[2:], runtime.resources.budget, check)
     problem = make_problem(terms, seed=runtime.seed, **{name: getattr(call, name) for name in _CONSTRAINTS})
+    if options.smoothing and not all(polytope.balanced for polytope in problem.polytopes.values()):
+        raise ProblemError(
+            "`smoothing` needs plans that keep to their weights, so it takes neither `mass` nor `unbalanced`. "
+            "For soft plans with those, use finish=False."
+        )
 
     def pose() -> Transport:
         planned = runtime.plan(
@@ -178,18 +188,28 @@ def _posed(call: SimpleNamespace) -> tuple[Runtime, Callable[[], Transport]]:
 
 
 def _options(call: SimpleNamespace, seed: int) -> Options:
-    if call.epsilon is not None and not (isinstance(call.epsilon, Real) and 0 < float(call.epsilon) < math.inf):
-        raise ProblemError(f"epsilon={call.epsilon!r} must be a positive number.")
+    epsilon, smoothing = _positive(call.epsilon, "epsilon"), _positive(call.smoothing, "smoothing")
+    if smoothing and epsilon:
+        raise ProblemError(
+            "`smoothing` chooses its own steps, so it takes no `epsilon`. What POT calls epsilon is `smoothing`."
+        )
     if isinstance(call.init, str) and call.init != "independent":
         raise ProblemError(f"init={call.init!r} must be 'independent', an earlier result, or a dict of plans by name.")
     return Options(
         seed=seed,
         informed=not isinstance(call.init, str),
-        epsilon=None if call.epsilon is None else float(call.epsilon),
-        finish=bool(call.finish),
+        epsilon=epsilon,
+        finish=bool(call.finish) and smoothing is None,
         restarts=checked_count(call.restarts, "restarts", 0),
         max_iterations=checked_count(call.max_iterations, "max_iterations", 1),
+        smoothing=smoothing,
     )
+
+
+def _positive(value: Any, name: str) -> float | None:
+    if value is not None and (isinstance(value, bool) or not (isinstance(value, Real) and 0 < float(value) < math.inf)):
+        raise ProblemError(f"{name}={value!r} must be a positive number.")
+    return None if value is None else float(value)
 
 
 def _given_plans(problem: Problem, init: Any) -> dict[str, Plan]:

@@ -30,6 +30,7 @@ class Explanation:
     notes: Sequence[tuple[str, str]]
     reserved: int
     """Bytes for the stages other than the transport solve."""
+    smooth: bool = False
 
     @classmethod
     def of(cls, job: Job[Any, Any], setting: Setting, runtime: Runtime, reserved: int = 0) -> Explanation:
@@ -41,10 +42,14 @@ class Explanation:
             stages.pop(JUDGE_GIVEN, None)
         limits = {"restarts": options.restarts, "steps": options.max_iterations}
         notes = [(name, f"at most {limit:,}") for name, limit in limits.items() if limit is not None]
+        if options.smoothing is not None:
+            notes.append(("entropy", f"smoothing of {options.smoothing:g}"))
         if checkpoint:
             checkpoint.check(job)
             notes.append(("state", f"{'resumed from' if checkpoint.begun else 'kept in'} {shown(checkpoint.path)}"))
-        return cls(setting.problem, setting.strategies, runtime.resources, stages, notes, reserved)
+        return cls(
+            setting.problem, setting.strategies, runtime.resources, stages, notes, reserved, bool(options.smoothing)
+        )
 
     @property
     def route(self) -> str:
@@ -67,6 +72,7 @@ class Explanation:
         for term, strategy in zip(self.problem.comparisons, self.strategies, strict=False):
             yield from self._term_rows(term, strategy)
         layout = "dense, then sparse" if self.strategies[0].dense_plans else "sparse"
+        layout = "dense" if self.smooth else layout
         for name, polytope in self.problem.polytopes.items():
             rows, columns = polytope.shape
             yield f"plan {name}", f"{rows:,} x {columns:,}, {'fixed' if name in self.problem.fixed else layout}"
@@ -93,7 +99,7 @@ class Explanation:
         yield "data", strategy.form.value + cached
         yield "route", routes()[strategy.soft].described(strategy.size)
         finish = routes()[strategy.sharp].title if strategy.sharp else "none: the plans go to their nearest vertex"
-        yield "finish", finish
+        yield "finish", "none: the plans stay soft" if self.smooth else finish
         yield "work", f"about {strategy.step_time:.2g} core-seconds a step, by a nominal cost model"
         if self.resources.remote and strategy.traffic:
             yield "traffic", f"about {format_bytes(strategy.traffic)} a step"

@@ -8,7 +8,7 @@ from bigott.cli.summary import described, warn_if_not_found
 from bigott.cli.tables import read_pairs
 from bigott.cli.tensors import add_running_options, check_output, destination, opened
 
-_PROBLEM = "axes", "loss", "mass", "unbalanced", "fixed", "gradient", "rank", "samples", "plans"
+_PROBLEM = "axes", "loss", "mass", "unbalanced", "smoothing", "fixed", "gradient", "rank", "samples", "plans"
 _SOLVE = "init", "restarts", "max_iterations"
 
 
@@ -105,6 +105,7 @@ def _add_problem(parser: argparse.ArgumentParser) -> None:
         metavar="PRICE",
         help="let the first plan leave its weights at this price, or at one that follows the fit with 'auto'",
     )
+    add("--smoothing", type=float, metavar="WEIGHT", help="find soft plans, with this weight on their entropy")
     add = parser.add_argument_group("overriding the solver's choices").add_argument
     add("--gradient", metavar="ROUTE", help="auto, dense, sparse, expanded, lowrank or sampled")
     add("--rank", type=int, help="with --gradient lowrank")

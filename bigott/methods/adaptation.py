@@ -12,7 +12,7 @@ from bigott.engine.method import Job, Schedule, Stage, Subsolve
 from bigott.engine.state import State, Step
 from bigott.methods.barycenter.corners import corner
 from bigott.methods.clustering.labels import labels_of
-from bigott.methods.transport.identity import problem_identity
+from bigott.methods.transport.identity import option_fields, problem_identity
 from bigott.methods.transport.method import Transport
 from bigott.methods.transport.posing import fixed_objective
 from bigott.methods.transport.setting import Setting
@@ -85,7 +85,7 @@ class Adaptation(Job[Work, Carried]):
 
     def identity(self) -> dict[str, Any]:
         problems = {kind: problem_identity(setting.problem) for kind, setting in self._settings.items()}
-        return {"problem": problems, "options": [vars(setting.options) for setting in self._settings.values()]}
+        return {"problem": problems, "options": [option_fields(setting.options) for setting in self._settings.values()]}
 
 
 def propagate(plan: Plan, members: csr_array, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

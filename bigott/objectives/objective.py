@@ -51,10 +51,16 @@ def leading_strategy(problem: Problem, strategies: Sequence[Strategy]) -> Strate
 
 class Objective:
     def __init__(
-        self, problem: Problem, strategies: Sequence[Strategy], passes: Passes, given: Objective | None = None
+        self,
+        problem: Problem,
+        strategies: Sequence[Strategy],
+        passes: Passes,
+        given: Objective | None = None,
+        smoothing: float | None = None,
     ) -> None:
         """`given` is the objective that this one is a better conditioned form of."""
         self.problem, self.strategies, self._passes = problem, strategies, passes
+        self._smoothing = smoothing
         # A circle of references would keep the tensors' copies in memory until the next garbage collection.
         self._given: Objective = weakref.proxy(given or self)
         shared = dict(zip(given.problem.terms, given.summands, strict=True)) if given else {}
@@ -104,7 +110,7 @@ class Objective:
                 terms[number] = costs(term, self.problem.polytopes[term.name])
         if terms == base.problem.terms:
             return None
-        return Objective(replace(self.problem, terms=terms), self.strategies, self._passes, self)
+        return Objective(replace(self.problem, terms=terms), self.strategies, self._passes, self, self._smoothing)
 
     @cached_property
     def lead(self) -> Strategy:
@@ -194,13 +200,23 @@ class Objective:
     def score(self, plans: Plans, rng: np.random.Generator, seconds: float) -> Score:
         """An exact value may take so many nominal `seconds`."""
         value = variance = penalty = 0.0
+        if self._smoothing is not None:
+            # Smooth plans miss their weights by a millionth, which large values would magnify beyond the objective.
+            plans = {**plans, **{name: plans[name].on_its_sums() for name in self.problem.free}}
         for weight, summand in zip(self.weights, self.summands, strict=True):
             part: Value = summand.value(plans, rng, seconds)
             if isinstance(summand, ClassSummand):
                 penalty += weight * part.value
             else:
                 value, variance = value + weight * part.value, variance + (weight * part.standard_error) ** 2
-        return Score(value + penalty + self.penalty(plans, value + penalty), value, math.sqrt(variance))
+        loss = value + penalty + self.penalty(plans, value + penalty) + self.regulariser(plans)
+        return Score(loss, value, math.sqrt(variance))
+
+    def regulariser(self, plans: Plans) -> float:
+        """`smoothing` times each free plan's KL divergence from the product of its weights."""
+        if self._smoothing is None:
+            return 0.0
+        return self._smoothing * sum(plans[name].information() for name in self.problem.free)
 
     def penalty(self, plans: Plans, value: float) -> float:
         """What unbalanced plans pay for leaving their weights, where the rest of the objective has this value."""

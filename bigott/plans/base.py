@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, issparse
+from scipy.special import entr
 
 from bigott.errors import ProblemError
+from bigott.kernels.placement import on_host
 from bigott.kernels.simplex import Basis, maximise
 from bigott.plans.items import Items
 from bigott.plans.labels import label_chances
@@ -98,6 +100,21 @@ class Plan(ABC):
     def marginals(self) -> tuple[np.ndarray, np.ndarray]:
         """The sums of the rows and of the columns."""
         return self.source.weights, self.target.weights
+
+    def on_its_sums(self) -> Self:
+        """The same plan, whose weights are the float64 sums of its entries."""
+        rows, columns = (on_host(self.matrix.sum(axis, dtype=float)) for axis in (1, 0))
+        return replace(self, source=replace(self.source, weights=rows), target=replace(self.target, weights=columns))
+
+    def information(self) -> float:
+        """The KL divergence from the product of its marginals, with all scaled to a mass of 1."""
+        mass = float(self.source.weights.sum())
+        apart = sum(entr(side.weights / mass).sum() for side in self.sides)
+        return float(apart - self._entropy() / mass - np.log(mass))
+
+    def _entropy(self) -> float:
+        """The sum of -x log x over the entries."""
+        return float(entr(self.to_sparse().data).sum(dtype=float))
 
     def placed(self, gpu: bool) -> Plan:
         """The plan on the GPU or on the host. Only dense plans leave the host."""
@@ -193,6 +210,18 @@ class Plan(ABC):
 
         mass = entries_at(self.matrix, rows, columns)
         return pd.DataFrame({"source": self.source.names(rows), "target": self.target.names(columns), "weight": mass})
+
+    def project(self, values: Any) -> Any:
+        """For each source item, the weighted mean of the rows of `values` that it goes to; NaN if it moves no mass.
+
+        `values` has a number or a row for each target item. An array or a sparse matrix goes by position, and gives an
+        array. A DataFrame or Series goes by id, and gives one that is indexed by the source's ids.
+        """
+        rows = self.target.rows_of(values, "values")
+        mass = self.pull(np.ones((self.shape[1], 1)))
+        sums = (self.to_sparse() @ rows).toarray() if issparse(rows) else self.pull(rows)
+        means = np.divide(sums, mass, out=np.full(sums.shape, np.nan), where=mass > 0)
+        return self.source.labelled(means if np.ndim(values) == 2 else means[:, 0], like=values)
 
     def transfer(self, labels: Any) -> pd.DataFrame:
         """Give each target item the source label that sends it most mass, with a confidence.

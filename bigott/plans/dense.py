@@ -29,6 +29,12 @@ class DensePlan(Plan):
         columns, mass = heaviest(self.matrix, min(count, self.shape[1]))
         return from_padded(columns, mass.astype(np.float64), mass > 0, self.shape[1])
 
+    def _entropy(self) -> float:
+        terms = np.maximum(self.matrix, np.finfo(self.matrix.dtype).tiny)
+        np.log(terms, out=terms)
+        terms *= self.matrix
+        return -float(terms.sum(dtype=float))
+
     def push(self, values: np.ndarray) -> np.ndarray:
         return _times(self.matrix.T, values)
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, issparse
 
 from bigott.errors import ProblemError
-from bigott.tensors.convert import is_instance
+from bigott.tensors.convert import as_tensor, is_instance
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +91,30 @@ class Items:
             raise ProblemError(f"The {what} have shape {arranged.shape}, but there are {len(self):,} items.")
         return arranged
 
+    def rows_of(self, values: Any, what: str) -> np.ndarray | csr_array:
+        """A float64 row for each position, from a dense or sparse array by position, or from pandas by id."""
+        if is_table(values):
+            labels = np.asarray(values.index if values.index.nlevels == 1 else values.index.map(str))
+            order = self.order_in(labels, what)
+            values = values if order is None else values.iloc[order]
+        if np.ndim(values) not in (1, 2) or np.shape(values)[0] != len(self):
+            raise ProblemError(
+                f"The {what} have shape {np.shape(values)}, but need a number or a row for each of {len(self):,} items."
+            )
+        tensor = as_tensor(values, f"table of {what}")
+        if issparse(values):
+            return csr_array(values.reshape((len(self), -1)), dtype=float)
+        return tensor.to_dense().astype(float, copy=False).reshape(len(self), -1)
+
+    def labelled(self, rows: np.ndarray, like: Any) -> Any:
+        """One row for each item, under the items' ids if `like` is a DataFrame or Series."""
+        if not is_table(like):
+            return rows
+        import pandas as pd
+
+        ids = self.names(np.arange(len(self)))
+        return pd.DataFrame(rows, ids, like.columns) if rows.ndim == 2 else pd.Series(rows, ids, name=like.name)
+
     def one_hot(self, labels: Any) -> tuple[csr_array, np.ndarray]:
         """A row for each item, with a 1 in the column of its label if it has one; and the label of each column."""
         import pandas as pd
@@ -99,6 +123,10 @@ class Items:
         labelled = np.flatnonzero(codes >= 0)
         shape = len(codes), max(len(classes), 1)
         return csr_array((np.ones(len(labelled)), (labelled, codes[labelled])), shape=shape), classes
+
+
+def is_table(values: Any) -> bool:
+    return any(is_instance(values, "pandas", kind) for kind in ("Series", "DataFrame"))
 
 
 def unnamed(ids: np.ndarray | None) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from bigott.errors import ProblemError
+from bigott.plans.items import is_table
 from bigott.plans.polytope import Polytope
 from bigott.tensors.convert import as_tensor, is_instance
 
@@ -14,7 +15,7 @@ _ENDS = "source", "target"
 
 
 def is_labelled(given: Any) -> bool:
-    return isinstance(given, Mapping) or any(is_instance(given, "pandas", kind) for kind in ("Series", "DataFrame"))
+    return isinstance(given, Mapping) or is_table(given)
 
 
 def listed_pairs(pairs: Any, polytope: Polytope, what: str) -> tuple[np.ndarray, np.ndarray]:

@@ -29,6 +29,10 @@ def course_of(setting: Setting) -> Course:
     manner = _best_manner(setting)
     first, *others = (own for start in starts() if not start.by_chance for own in start.attempts(setting, manner))
     needed = [first, *(first._replace(manner=other) for other in _needed_manners(setting, manner))]
+    if setting.options.smoothing is not None:
+        # The first goes straight from the product of the weights, as POT does. The others explore before they smooth.
+        plain = Attempt(jittered(0.0, 0.0), manner)
+        needed = [plain] if setting.problem.linear else [plain, *needed]
     planned = [*needed, *(first._replace(manner=other) for other in _further_manners(setting, manner)), *others]
     lucky = [own for start in starts() if start.by_chance for own in start.attempts(setting, manner)]
     time = setting.step_time + MIRROR * sum(math.prod(setting.problem.polytopes[n].shape) for n in setting.problem.free)

@@ -9,6 +9,7 @@ from bigott.kernels.placement import placed
 from bigott.methods.transport.candidates import start_sparse, step_sparse
 from bigott.methods.transport.mirror import Rule, start_dense, step_dense
 from bigott.methods.transport.setting import Setting
+from bigott.methods.transport.smoothing import smooth
 from bigott.methods.transport.starts.base import Attempt
 from bigott.methods.transport.stopping import Stopping
 from bigott.methods.transport.vertex import nearest_vertex
@@ -30,6 +31,8 @@ def start(setting: Setting, state: State[Work], attempt: Attempt) -> Step[Work]:
         else:
             plans[name], duals[name] = _soft_plan(setting, state, attempt, name, setting.rng(state, number))
     duals = duals if attempt.manner.explore else {}
+    if setting.options.smoothing is not None and (setting.problem.linear or not state.attempt):
+        plans, duals = {**plans, **state.work.given}, {}
     return Step(replace(state.work.cleared(), manner=attempt.manner, plans=plans, duals=duals))
 
 
@@ -44,11 +47,19 @@ def _soft_plan(
 
 
 def explore(setting: Setting, state: State[Work]) -> Step[Work]:
+    """With `smoothing`, its own steps follow on from any plans that have no logits."""
+    smoothing = setting.options.smoothing is not None
+    if smoothing and not any(isinstance(dual, Logits) for dual in state.work.duals.values()):
+        return smooth(setting, state)
     work, record = _mirror_steps(setting, state)
+    if smoothing and state.work.any_settled and setting.is_last_step(state):
+        return Step(work.cleared(), record=record, abandon=True)
     stopping, steps = Stopping.of(setting, work.manner), state.steps + 1
     settled = _surcharge(setting, state) == 1 and stopping.reached((*state.history, record)[-steps:])
     if not settled and steps < stopping.most_steps:
         return Step(work, done=False, record=record)
+    if smoothing:
+        return Step(replace(work, duals={}), done=False, record=record)
     plans = setting.each_free(nearest_vertex, work.plans) if setting.snaps else work.plans
     return Step(replace(work, plans=plans, duals={}, settled=settled), record=record)
 

@@ -25,9 +25,16 @@ def problem_identity(problem: Problem) -> list[Any]:
 
 
 def options_identity(problem: Problem, options: Options, overrides: Overrides) -> list[Any]:
-    if overrides.plans == "auto" and (options.epsilon is not None or problem.unbalanced):
+    if overrides.plans == "auto" and (
+        options.epsilon is not None or options.smoothing is not None or problem.unbalanced
+    ):
         overrides = replace(overrides, plans="dense")
-    return [vars(replace(options, max_iterations=None)), vars(overrides)]
+    return [option_fields(replace(options, max_iterations=None)), vars(overrides)]
+
+
+def option_fields(options: Options) -> dict[str, Any]:
+    """`smoothing` counts only where it is given, so that checkpoints from versions without it still agree."""
+    return {name: value for name, value in vars(options).items() if name != "smoothing" or value is not None}
 
 
 def loss_identity(loss: Loss, source: Tensor, target: Tensor) -> np.ndarray:

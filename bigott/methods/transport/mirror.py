@@ -15,6 +15,8 @@ from bigott.plans.polytope import Polytope, cells_of
 
 F = np.float32
 _NEVER = F(-1e30)
+_FEW_ROWS = 64
+"""With fewer, the rounding of the scalings outweighs that of the sums."""
 _GROWTH = 2.0, 1.2
 """The most by which one step may exceed the last, from an even plan and from a sharp one.
 
@@ -31,17 +33,19 @@ class Rule(NamedTuple):
     """What a marginal's KL divergence costs at a stiffness of 1, in units of the gain."""
     energies: tuple[np.ndarray, np.ndarray] | None = None
     """If given, each pair's gain counts relative to its items' energies, so that hubs do not decide everything."""
+    error: float = 1e-5
+    """What the projection after a fixed step may leave in the marginals."""
 
     @property
     def accuracy(self) -> tuple[float, int]:
         """The error that a projection may leave in the marginals, and the most iterations that it may take."""
-        return (1e-2, 30) if self.fixed is None else (1e-5, 1000)
+        return (1e-2, 30) if self.fixed is None else (self.error, 1000)
 
 
 def start_dense(
     polytope: Polytope, signatures: Signatures, given: Plan | None, gpu: bool = False
 ) -> tuple[Plan, Logits]:
-    (n, m), (p, q) = polytope.shape, (side.weights.astype(F) for side in polytope.sides)
+    p, q = (side.weights.astype(F) for side in polytope.sides)
     if given is None:
         scores = distances(signatures.source, signatures.target, gpu)
         np.negative(scores, out=scores)
@@ -51,9 +55,29 @@ def start_dense(
         scores /= np.maximum(p, F(1e-15))[:, None]
         scores /= np.maximum(q / q.sum(), F(1e-15))
         scores = placed(np.log1p(scores, out=scores), gpu)
-    dual = Logits(namespace(gpu).zeros((n, m), F), _logarithm(p), _logarithm(q), np.zeros(m, F), np.array(math.inf))
-    plan, dual, _ = _project(polytope, dual, scores, 1.0, (np.zeros(n, F), np.zeros(m, F)), Rule(price=1e9))
-    return plan, dual._replace(prices=np.zeros(m, F))
+    plan, dual, _ = _from_product(polytope, scores, Rule(price=1e9))
+    return plan, dual._replace(prices=np.zeros_like(q))
+
+
+def from_product(polytope: Polytope, scores: np.ndarray) -> tuple[Plan, np.ndarray, float]:
+    """The product of the weights times exp(scores), projected as closely as float32 allows. `scores` is used up.
+
+    Also returns the logarithms of the columns' scalings, and the sharpness.
+    """
+    plan, dual, sharpness = _from_product(polytope, scores, Rule(fixed=1.0, error=finest_error(polytope)))
+    return plan, dual.column_shift, sharpness
+
+
+def finest_error(polytope: Polytope) -> float:
+    """The share of the mass that float32 may lose in the sums of the columns, whose errors add up at random."""
+    return float(np.finfo(F).eps) * math.sqrt(max(polytope.shape[0], _FEW_ROWS))
+
+
+def _from_product(polytope: Polytope, scores: np.ndarray, rule: Rule) -> tuple[Plan, Logits, float]:
+    (n, m), (rows, columns) = polytope.shape, (_logarithm(side.weights.astype(F)) for side in polytope.sides)
+    logits = namespace(on_gpu(scores)).zeros((n, m), F)
+    dual = Logits(logits, rows, columns, np.zeros(m, F), np.array(math.inf))
+    return _project(polytope, dual, scores, 1.0, (np.zeros(n, F), np.zeros(m, F)), rule)
 
 
 def step_dense(polytope: Polytope, plan: Plan, dual: Logits, gain: Gain, rule: Rule) -> Move:

@@ -8,6 +8,7 @@ from bigott.errors import ProblemError
 from bigott.execution.passes import Passes
 from bigott.methods.transport.setting import Options, can_tighten
 from bigott.objectives.objective import Objective
+from bigott.objectives.routes.base import routes
 from bigott.objectives.strategy import Strategy
 from bigott.objectives.workload import MIRROR
 from bigott.planning.budget import ShortfallError, within_budget
@@ -20,8 +21,10 @@ from bigott.problem.posed import Problem
 def plan_transport(
     problem: Problem, resources: Resources, options: Options | None = None, overrides: Overrides | None = None
 ) -> list[Strategy]:
-    """A fixed step or a price on marginals needs dense plans."""
+    """A fixed step, smoothing or a price on marginals needs dense plans."""
     options, overrides = options or Options(), overrides or Overrides()
+    if options.smoothing is not None:
+        return _for_smoothing(problem, resources, overrides)
     if options.epsilon is None:
         strategies = choose_strategies(problem, resources, overrides)
         if not problem.unbalanced or strategies[0].dense_plans or can_tighten(problem, strategies, options):
@@ -31,6 +34,30 @@ def plan_transport(
             "`epsilon` and `unbalanced` need dense plans here. For sparse ones that overlap in part, use `mass`."
         )
     return choose_strategies(problem, resources, replace(overrides, plans="dense"))
+
+
+def _for_smoothing(problem: Problem, resources: Resources, overrides: Overrides) -> list[Strategy]:
+    """Dense plans and exact routes, since no finish would mend what an approximate gradient leaves."""
+    if overrides.plans == "sparse":
+        raise ProblemError("`smoothing` gives every pair some mass, so it needs dense plans. Leave out plans='sparse'.")
+    exact = [route.name for route in routes().values() if route.exact]
+    found, shortfall = [], None
+    for gradient in [overrides.gradient] if overrides.route else ["auto", *exact]:
+        try:
+            strategies = choose_strategies(problem, resources, replace(overrides, plans="dense", gradient=gradient))
+        except ShortfallError as error:
+            shortfall = error
+            continue
+        if all(strategy.exact for strategy in strategies):
+            if gradient == "auto":
+                return strategies
+            found.append(strategies)
+    if found:
+        return min(found, key=lambda strategies: sum(strategy.step_time for strategy in strategies))
+    raise shortfall or ProblemError(
+        f"`smoothing` needs the exact gradient of every term, which gradient={overrides.gradient!r} does not give "
+        f"here. Use one of: {', '.join(exact)}."
+    )
 
 
 def replanned(problem: Problem, resources: Resources, promised: list[Strategy]) -> list[Strategy]:

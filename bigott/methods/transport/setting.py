@@ -1,5 +1,6 @@
 """What stays the same throughout a transport solve."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -30,6 +31,8 @@ class Options:
     finish: bool = True
     restarts: int | None = None
     max_iterations: int | None = None
+    smoothing: float | None = None
+    """The weight of each free plan's KL divergence from the product of its weights. It goes with `finish=False`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +46,7 @@ class Setting:
 
     @cached_property
     def objective(self) -> Objective:
-        return Objective(self.problem, self.strategies, self.passes)
+        return Objective(self.problem, self.strategies, self.passes, smoothing=self.options.smoothing)
 
     @cached_property
     def signatures(self) -> dict[str, Signatures]:
@@ -69,7 +72,8 @@ class Setting:
     @cached_property
     def programme(self) -> bool:
         """Whether it is a linear programme, whose optimum prices could prove."""
-        return bool(self.problem.free) and self.problem.linear and not self.problem.unbalanced
+        curved = self.problem.unbalanced or self.options.smoothing is not None
+        return bool(self.problem.free) and self.problem.linear and not curved
 
     @cached_property
     def explores(self) -> bool:
@@ -104,6 +108,10 @@ class Setting:
 
     def rng(self, state: State[Work], *key: int) -> np.random.Generator:
         return generator(self.options.seed, state.attempt, len(state.history), *key)
+
+    def is_last_step(self, state: State[Work]) -> bool:
+        """Whether the step from this state is the last that `max_iterations` allows."""
+        return len(state.history) + 1 >= (self.options.max_iterations or math.inf)
 
     def each_free(self, change: Callable[[Polytope, Plan], Plan], plans: Mapping[str, Plan]) -> dict[str, Plan]:
         return {**plans, **{name: change(self.problem.polytopes[name], plans[name]) for name in self.problem.free}}

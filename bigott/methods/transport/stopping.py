@@ -8,6 +8,8 @@ from bigott.methods.transport.work import Manner
 from bigott.solution import Record
 
 MOST_FINISH_STEPS = 100
+MOST_FIXED_STEPS = 1000
+"""With `epsilon` or `smoothing`, as in POT."""
 _FEWEST_STEPS = 4
 """From an even start, the first steps change little, however much follows."""
 _CATCH_UP = 10
@@ -29,7 +31,9 @@ class Stopping(NamedTuple):
     def of(cls, setting: Setting, manner: Manner) -> Stopping:
         options, usual = setting.options, cls(setting.exact)
         if options.epsilon is not None:
-            return usual._replace(most_steps=options.max_iterations or 1000, tolerance=1e-5, to_the_end=True)
+            return usual._replace(
+                most_steps=options.max_iterations or MOST_FIXED_STEPS, tolerance=1e-5, to_the_end=True
+            )
         if setting.problem.unbalanced and not manner.tight:
             longer = usual._replace(most_steps=options.max_iterations or 200)
             return longer._replace(tolerance=1e-4, to_the_end=True) if setting.exact else longer

@@ -1,0 +1,155 @@
+"""Steps to the least objective + smoothing * KL(plan | product of the weights).
+
+There each plan is the entropic plan of its own gradient. A step moves to that plan: all the way, as POT's solvers
+do, or part of the way where steps turn back on each other.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bigott.engine.state import Contender, State, Step, generator
+from bigott.methods.transport import judging
+from bigott.methods.transport.entropic import bands, entropic_plan
+from bigott.methods.transport.mirror import finest_error
+from bigott.methods.transport.setting import Setting
+from bigott.methods.transport.stopping import MOST_FIXED_STEPS
+from bigott.methods.transport.work import Work
+from bigott.objectives.pairs import in_reach
+from bigott.objectives.strategy import Form, Strategy
+from bigott.plans.base import Plan
+from bigott.plans.dense import DensePlan
+from bigott.plans.exact import ArrayTable, ExactCosts
+from bigott.problem.posed import Comparison
+from bigott.solution import Record
+
+F = np.float32
+_SLACK = 10
+"""A plan has settled once a whole step would move no more than this many times the error of a projection."""
+_COARSEST = 1e-2
+"""Where rounding may change logits by more, and float64 is out of reach, no plan counts as converged."""
+_REVERSAL = 1 / 3
+"""A step that takes back this share of the one before is an oscillation."""
+_SHORTER, _LONGER = 0.5, 1.2
+_PAIRED_BYTES = 32
+"""For each entry of a fiber, and each fiber that it meets: its value, index and factors."""
+_SAME = 1e-5
+"""Losses that differ by this share of the objective's size are as equal as settled plans can show."""
+
+
+class _Memory(NamedTuple):
+    """What one plan's step leaves to the next. A state holds it as a plain tuple."""
+
+    prices: np.ndarray
+    share: float
+    """How much of the way the step went."""
+    heading: np.ndarray
+    """The whole way, times a fixed random vector."""
+
+
+class _Move(NamedTuple):
+    plan: Plan
+    memory: _Memory
+    value: float
+    """The objective before the move."""
+    sharpness: float
+    still: bool
+    """Whether further steps would change nothing but rounding."""
+    resolved: bool
+
+
+def smooth(setting: Setting, state: State[Work]) -> Step[Work]:
+    """One step for each free plan in turn."""
+    problem, moves = setting.problem, []
+    plans = setting.each_free(lambda _, plan: _dense(plan).placed(setting.lead.gpu), state.work.plans)
+    memories: dict[str, Any] = dict(state.work.duals)
+    penalty = setting.objective.regulariser(plans)
+    for name in problem.free:
+        moves.append(move := _move(setting, state, plans, name, memories.get(name)))
+        plans[name], memories[name] = move.plan, tuple(move.memory)
+    masses = [problem.polytopes[name].mass for name in problem.free]
+    sharpness = float(np.average([move.sharpness for move in moves], 0, masses))
+    record = Record(state.attempt, "smooth", setting.lead.soft, moves[0].value + penalty, sharpness)
+    still = all(move.still for move in moves)
+    spent = setting.is_last_step(state) or state.steps + 1 >= (setting.options.max_iterations or MOST_FIXED_STEPS)
+    if not still and not spent:
+        return Step(replace(state.work, plans=plans, duals=memories), done=False, record=record)
+    settled = still and all(move.resolved for move in moves)
+    return replace(_judged(setting, state, plans, still, settled), record=record)
+
+
+def _judged(setting: Setting, state: State[Work], plans: dict[str, Plan], still: bool, settled: bool) -> Step[Work]:
+    """End the attempt. A solve counts as converged once one has settled, so no other may then be the best."""
+    work = state.work.cleared()
+    if work.any_settled and not settled:
+        return Step(work, abandon=True)
+    if still:
+        # They are on their marginals. Rounding would put its last millionth on any pairs, however much those cost.
+        plans = {name: plan.placed(gpu=False) for name, plan in plans.items()}
+        new = Contender(plans, judging.score(setting, setting.objective.centred, state, plans, hurried=False))
+    else:
+        new = judging.contender(setting, state, plans)
+    margin = _SAME * (abs(new.score.loss) + setting.objective.tame.size)
+    beaten = state.best is not None and state.best.score.loss < new.score.loss - margin
+    return Step(replace(work, any_settled=work.any_settled or (settled and not beaten)), contender=new, abandon=True)
+
+
+def _dense(plan: Plan) -> Plan:
+    if isinstance(plan, DensePlan) and plan.matrix.dtype == F:
+        return plan
+    return DensePlan(plan.to_dense().astype(F), *plan.sides)
+
+
+def _move(setting: Setting, state: State[Work], plans: dict[str, Plan], name: str, kept: Any) -> _Move:
+    assert setting.options.smoothing is not None
+    polytope, gpu, plan = setting.problem.polytopes[name], setting.lead.gpu, plans[name]
+    (n, m), temperature = polytope.shape, setting.options.smoothing / polytope.mass
+    memory = _Memory(*kept) if kept else _Memory(np.zeros(m), 1.0, np.zeros(n))
+    tolerance = _SLACK * finest_error(polytope)
+    costs, value, rounding = _gradient(setting, state, plans, name, temperature, tolerance)
+    aim = entropic_plan(polytope, costs, temperature, memory.prices, gpu)
+    matrix = aim.plan.matrix
+    distance = sum(float(abs(matrix[rows] - plan.matrix[rows]).sum(dtype=float)) for rows in bands((n, m), gpu))
+    missing = abs(aim.plan.push(np.ones((n, 1))).ravel() - polytope.target.weights).sum()
+    probe = generator(setting.options.seed).standard_normal((m, 1))
+    heading = (aim.plan.pull(probe) - plan.pull(probe)).ravel()
+    still = bool(max(distance - rounding * polytope.mass, missing) <= tolerance * polytope.mass)
+    share = 1.0 if still or setting.problem.linear else _share(memory, heading)
+    for rows in bands((n, m), gpu) if share < 1 else ():
+        matrix[rows] = F(share) * matrix[rows] + F(1 - share) * plan.matrix[rows]
+    resolved = aim.trusted and rounding <= _COARSEST
+    return _Move(aim.plan, _Memory(aim.prices, share, heading), value, aim.sharpness, still, resolved)
+
+
+def _share(last: _Memory, heading: np.ndarray) -> float:
+    turned = heading @ last.heading < -_REVERSAL * (last.heading @ last.heading)
+    return min(1.0, last.share * (_SHORTER if turned else _LONGER))
+
+
+def _gradient(
+    setting: Setting, state: State[Work], plans: dict[str, Plan], name: str, temperature: float, tolerance: float
+) -> tuple[ExactCosts, float, float]:
+    """On the true values: the gradient, the objective, and what rounding may add to a logit."""
+    objective = setting.objective.centred
+    slope = objective.slope(plans, name, setting.rng(state))
+    gain = slope.gain.to_dense(setting.lead.gpu)
+    rounding = float(np.finfo(F).eps) * float(abs(gain).max()) * abs(slope.unit) / temperature
+    if rounding > tolerance and all(
+        map(_has_exact_costs, setting.problem.comparisons, setting.strategies, strict=False)
+    ):
+        del slope, gain
+        return *objective.costs({key: plan.placed(gpu=False) for key, plan in plans.items()}, name), 0.0
+    costs = ExactCosts(gain.shape, (ArrayTable(gain, -slope.unit),))
+    return costs, slope.value(costs.inner(plans[name].matrix) / -slope.unit), rounding
+
+
+def _has_exact_costs(term: Comparison, strategy: Strategy) -> bool:
+    """Under soft plans they pair every fiber with every other, unless the loss is a sum of products of arrays."""
+    if term.linear or (strategy.form is Form.ARRAYS and term.loss.products is not None):
+        return in_reach(term, strategy)
+    source, target = term.sides
+    held = [side.size if strategy.filled else side.nnz for side in term.sides]
+    paired = held[0] * math.prod(sorted(target.shape)[1:]) + held[1] * math.prod(sorted(source.shape)[1:])
+    return in_reach(term, strategy) and _PAIRED_BYTES * paired <= strategy.spare
