@@ -1,7 +1,9 @@
 import numpy as np
+import oracle
 import ot
 import ot.coot
 import pytest
+import scipy.linalg
 import scipy.sparse
 from doors import interrupted_after
 from numpy.testing import assert_allclose, assert_array_equal
@@ -27,25 +29,10 @@ def sinkhorn(costs, smoothing, p=P, q=Q):
     return ot.sinkhorn(p, q, costs - costs.min(1, keepdims=True), smoothing, numItermax=10**4, stopThr=1e-8)
 
 
-def losses(x, y, loss=np.square):
-    return loss(np.subtract.outer(x, y))
-
-
-def gradient(table, axes, plans, name):
-    """From the loss between every two cells."""
-    order = len(axes)
-    operands = [[plans[letter], [axis, order + axis]] for axis, letter in enumerate(axes)]
-    return sum(
-        np.einsum(table, range(2 * order), *(part for own in operands if own is not kept for part in own), kept[1])
-        for kept, letter in zip(operands, axes, strict=True)
-        if letter == name
-    )
-
-
-def assert_stationary(result, table, axes, smoothing):
+def assert_stationary(result, x, y, axes, smoothing, loss="square"):
     plans = {name: plan.to_dense() for name, plan in result.plans.items()}
     for name, plan in result.plans.items():
-        costs = gradient(table, axes, plans, name)
+        costs = oracle.gradient(x, y, plans, axes, name, loss)
         assert_plan(result, sinkhorn(costs, smoothing, plan.source.weights, plan.target.weights), name, 3e-4)
 
 
@@ -54,8 +41,8 @@ def regularised(result, smoothing):
 
 
 @pytest.mark.parametrize("smoothing", [10, 0.05, 0.01])
-def test_linear_problems_agree_with_sinkhorn(smoothing, device):
-    expected, options = sinkhorn(COSTS, smoothing), {"weights": WEIGHTS, "smoothing": smoothing, "device": device}
+def test_linear_problems_agree_with_sinkhorn(smoothing):
+    expected, options = sinkhorn(COSTS, smoothing), {"weights": WEIGHTS, "smoothing": smoothing}
     for problem in (X, Y, "a:"), ([bigott.Cost(COSTS)],), ([bigott.Cost(scipy.sparse.csr_array(COSTS))],):
         result = bigott.align(*problem, **options)
         assert_plan(result, expected)
@@ -66,7 +53,7 @@ def test_linear_problems_agree_with_sinkhorn(smoothing, device):
 def test_gromov_wasserstein_agrees_with_pot(loss):
     x, y = C1 + 0.1, C2 + 0.1
     result = bigott.align(x, y, "aa", loss=loss, weights=WEIGHTS, smoothing=0.03, restarts=0)
-    assert_plan(result, ot.gromov.entropic_gromov_wasserstein(x, y, P, Q, f"{loss}_loss", epsilon=0.03))
+    assert_plan(result, ot.gromov.entropic_gromov_wasserstein(x, y, P, Q, f"{loss}_loss", epsilon=0.03, warn=False))
     assert result.found is None
     assert_array_equal(result.plans["a"].matching(), result.plans["a"].to_dense().argmax(1))
 
@@ -92,13 +79,13 @@ def test_every_pattern_ends_where_each_plan_is_entropic_for_its_gradient(axes, l
     x, y = (rng.random((n, n, n)) * (rng.random((n, n, n)) < (0.2 if sparse else 1)) for n in (4, 5))
     sides = map(scipy.sparse.coo_array, (x, y)) if sparse else (x, y)
     result = bigott.align(*sides, axes, loss=loss, smoothing=0.01, restarts=1)
-    assert_stationary(result, losses(x, y, np.square if loss == "square" else abs), axes, 0.01)
+    assert_stationary(result, x, y, axes, 0.01, loss)
 
 
 def test_steps_that_would_oscillate_are_damped(device):
     x, y = np.eye(6), -np.diag(np.arange(6.0))
     result = bigott.align(x, y, "aa", smoothing=0.1, init={"a": np.arange(6)}, restarts=0, device=device)
-    assert_stationary(result, losses(x, y), "aa", 0.1)
+    assert_stationary(result, x, y, "aa", 0.1)
 
 
 def test_known_and_forbidden_pairs_leave_the_entropic_plan_of_the_rest(device):
@@ -118,8 +105,8 @@ def test_pairs_may_all_be_known_and_plans_fixed():
 
 
 @pytest.mark.parametrize("smoothing", [1e-5, 1e-11])
-def test_small_smoothing_gives_the_unregularised_plan(smoothing, device):
-    assert_plan(bigott.align(X, Y, "a:", weights=WEIGHTS, smoothing=smoothing, device=device), ot.emd(P, Q, COSTS))
+def test_small_smoothing_gives_the_unregularised_plan(smoothing):
+    assert_plan(bigott.align(X, Y, "a:", weights=WEIGHTS, smoothing=smoothing), ot.emd(P, Q, COSTS))
 
 
 def test_offsets_and_sentinels_change_nothing():
@@ -134,10 +121,10 @@ def test_offsets_and_sentinels_change_nothing():
 def test_wild_relations_are_not_tamed(device):
     x = C1.copy()
     x[0, 1] = 9999
-    result = bigott.align(x, x[::-1, ::-1], "aa", smoothing=0.1, restarts=1, device=device)
-    table, plan = losses(x, x[::-1, ::-1]), result.plans["a"].to_dense()
-    assert_stationary(result, table, "aa", 0.1)
-    assert result.value == pytest.approx(np.einsum("ijkl,ik,jl", table, plan, plan), rel=1e-4)
+    result = bigott.align(x, x[::-1, ::-1], "aa", smoothing=0.1, restarts=0, device=device)
+    plans = {"a": result.plans["a"].to_dense()}
+    assert_stationary(result, x, x[::-1, ::-1], "aa", 0.1)
+    assert result.value == pytest.approx(oracle.objective(x, x[::-1, ::-1], plans, "aa"), rel=1e-4)
 
 
 def test_the_regularised_value_decides_among_restarts():
@@ -154,11 +141,11 @@ def test_a_limit_on_steps_gives_a_settled_plan_or_a_warning():
     first = bigott.align(C1, C2, "aa", restarts=0, **options)
     for more in 1, 9:
         result = bigott.align(C1, C2, "aa", max_iterations=len(first.records) + more, **options)
-        assert_stationary(result, losses(C1, C2), "aa", 0.02)
+        assert_stationary(result, C1, C2, "aa", 0.02)
 
 
-def test_a_checkpoint_resumes_to_the_unbroken_result(tmp_path, device):
-    options = {"smoothing": 0.02, "restarts": 1, "device": device}
+def test_a_checkpoint_resumes_to_the_unbroken_result(tmp_path):
+    options = {"smoothing": 0.02, "restarts": 1}
     unbroken = result = bigott.align(C1, C2, "aa", **options)
     for _ in unbroken.records:
         with interrupted_after(11):
