@@ -29,12 +29,14 @@ F = np.float32
 _SLACK = 10
 """A plan has settled once a whole step would move no more than this many times the error of a projection."""
 _COARSEST = 1e-2
-"""Where rounding may change logits by more, and float64 is out of reach, no plan counts as converged."""
+"""Where float32's rounding may change logits by more, it neither leads nor shows that a plan has converged."""
 _REVERSAL = 1 / 3
 """A step that takes back this share of the one before is an oscillation."""
 _SHORTER, _LONGER = 0.5, 1.2
-_PAIRED_BYTES = 32
-"""For each entry of a fiber, and each fiber that it meets: its value, index and factors."""
+_PAIRS_AN_ITEM = 4
+"""Up to this many entries for each item, `axis_costs` does not count a plan as soft."""
+_PAIRED_BYTES = 64
+"""For each entry of a fiber, and each fiber that it meets: its value, index and factors, and their working copies."""
 _SAME = 1e-5
 """Losses that differ by this share of the objective's size are as equal as settled plans can show."""
 
@@ -47,6 +49,8 @@ class _Memory(NamedTuple):
     """How much of the way the step went."""
     heading: np.ndarray
     """The whole way, times a fixed random vector."""
+    precise: bool = False
+    """Whether float32 has done what it can, so that gradients are now in float64."""
 
 
 class _Move(NamedTuple):
@@ -108,19 +112,23 @@ def _move(setting: Setting, state: State[Work], plans: dict[str, Plan], name: st
     (n, m), temperature = polytope.shape, setting.options.smoothing / polytope.mass
     memory = _Memory(*kept) if kept else _Memory(np.zeros(m), 1.0, np.zeros(n))
     tolerance = _SLACK * finest_error(polytope)
-    costs, value, rounding = _gradient(setting, state, plans, name, temperature, tolerance)
+    costs, value, rounding = _gradient(setting, state, plans, name, temperature, memory.precise)
     aim = entropic_plan(polytope, costs, temperature, memory.prices, gpu)
     matrix = aim.plan.matrix
     distance = sum(float(abs(matrix[rows] - plan.matrix[rows]).sum(dtype=float)) for rows in bands((n, m), gpu))
     missing = abs(aim.plan.push(np.ones((n, 1))).ravel() - polytope.target.weights).sum()
     probe = generator(setting.options.seed).standard_normal((m, 1))
     heading = (aim.plan.pull(probe) - plan.pull(probe)).ravel()
-    still = bool(max(distance - rounding * polytope.mass, missing) <= tolerance * polytope.mass)
+    # Slight errors in the logits move only what mass lies beside each row's heaviest pair.
+    blur = rounding * max(0.0, 1 - float(matrix.max(1).sum(dtype=float)) / polytope.mass)
+    still = bool(max(distance - blur * polytope.mass, missing) <= tolerance * polytope.mass)
+    refining = still and blur > tolerance and _can_refine(setting)
     share = 1.0 if still or setting.problem.linear else _share(memory, heading)
     for rows in bands((n, m), gpu) if share < 1 else ():
         matrix[rows] = F(share) * matrix[rows] + F(1 - share) * plan.matrix[rows]
+    memory = _Memory(aim.prices, share, heading, memory.precise or refining)
     resolved = aim.trusted and rounding <= _COARSEST
-    return _Move(aim.plan, _Memory(aim.prices, share, heading), value, aim.sharpness, still, resolved)
+    return _Move(aim.plan, memory, value, aim.sharpness, still and not refining, resolved)
 
 
 def _share(last: _Memory, heading: np.ndarray) -> float:
@@ -129,27 +137,33 @@ def _share(last: _Memory, heading: np.ndarray) -> float:
 
 
 def _gradient(
-    setting: Setting, state: State[Work], plans: dict[str, Plan], name: str, temperature: float, tolerance: float
+    setting: Setting, state: State[Work], plans: dict[str, Plan], name: str, temperature: float, precise: bool
 ) -> tuple[ExactCosts, float, float]:
     """On the true values: the gradient, the objective, and what rounding may add to a logit."""
     objective = setting.objective.centred
-    slope = objective.slope(plans, name, setting.rng(state))
-    gain = slope.gain.to_dense(setting.lead.gpu)
-    rounding = float(np.finfo(F).eps) * float(abs(gain).max()) * abs(slope.unit) / temperature
-    if rounding > tolerance and all(
-        map(_has_exact_costs, setting.problem.comparisons, setting.strategies, strict=False)
-    ):
+    if not precise:
+        slope = objective.slope(plans, name, setting.rng(state))
+        gain = slope.gain.to_dense(setting.lead.gpu)
+        rounding = float(np.finfo(F).eps) * float(abs(gain).max()) * abs(slope.unit) / temperature
+        if rounding <= _COARSEST or not _can_refine(setting):
+            costs = ExactCosts(gain.shape, (ArrayTable(gain, -slope.unit),))
+            return costs, slope.value(costs.inner(plans[name].matrix) / -slope.unit), rounding
         del slope, gain
-        return *objective.costs({key: plan.placed(gpu=False) for key, plan in plans.items()}, name), 0.0
-    costs = ExactCosts(gain.shape, (ArrayTable(gain, -slope.unit),))
-    return costs, slope.value(costs.inner(plans[name].matrix) / -slope.unit), rounding
+    return *objective.costs({key: plan.placed(gpu=False) for key, plan in plans.items()}, name), 0.0
 
 
-def _has_exact_costs(term: Comparison, strategy: Strategy) -> bool:
-    """Under soft plans they pair every fiber with every other, unless the loss is a sum of products of arrays."""
-    if term.linear or (strategy.form is Form.ARRAYS and term.loss.products is not None):
-        return in_reach(term, strategy)
+def _can_refine(setting: Setting) -> bool:
+    """Whether gradients in float64 fit in memory."""
+    terms = zip(setting.problem.comparisons, setting.strategies, strict=False)
+    return all(in_reach(term, own) and (term.linear or _paired_bytes(term, own) <= own.spare) for term, own in terms)
+
+
+def _paired_bytes(term: Comparison, strategy: Strategy) -> int:
+    """Float64 gradients pair all fibers that the plans join, unless soft plans can be carried through products."""
     source, target = term.sides
+    if strategy.form is Form.ARRAYS and term.loss.products is not None:
+        lengths = map(sum, zip(source.shape, target.shape, strict=True))
+        return _PAIRED_BYTES * math.prod(lengths) * _PAIRS_AN_ITEM ** (source.order - 1)
     held = [side.size if strategy.filled else side.nnz for side in term.sides]
-    paired = held[0] * math.prod(sorted(target.shape)[1:]) + held[1] * math.prod(sorted(source.shape)[1:])
-    return in_reach(term, strategy) and _PAIRED_BYTES * paired <= strategy.spare
+    met = [math.prod(sorted(side.shape)[1:]) for side in (target, source)]
+    return _PAIRED_BYTES * (held[0] * met[0] + held[1] * met[1])
