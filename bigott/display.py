@@ -57,6 +57,8 @@ def _heaviest(plan: Plan, count: int) -> Iterator[tuple[str, str]]:
 def _result_facts(result: Solution) -> Iterator[tuple[str, str]]:
     error = f" ± {result.standard_error:.2g}" if result.standard_error else ""
     yield "value", f"{result.value:.6g}{error}"
+    if result.optimality is not None:
+        yield "gap", result.optimality
     attempts = len({record.attempt for record in result.records})
     yield "work", f"{counted(len(result.records), 'step')} in {counted(attempts, 'attempt')}"
     if len(result.term_weights) > 1:

@@ -68,6 +68,11 @@ class Solution:
     """Whether the items correspond beyond chance, or None where mass was moved and no item identified."""
     inputs: tuple[str, ...] = ()
     """The stores that were aligned, which `save` never replaces. Not saved, since a URL may hold a password."""
+    gap: float | None = None
+    """The most by which `value` can exceed the least of all plans, as prices prove: 0 at a proved optimum.
+
+    None where there are no such prices, as in any problem that is not linear.
+    """
 
     def __post_init__(self) -> None:
         if self.held_out is not None:
@@ -86,6 +91,14 @@ class Solution:
         return _FOUND if self.found else f"{NOT_FOUND}: items were not identified beyond chance"
 
     @property
+    def optimality(self) -> str | None:
+        """`gap` in words."""
+        if not self.gap:
+            return None if self.gap is None else "proved optimal"
+        share = f" ({100 * self.gap / abs(self.value):.2g}%)" if self.value else ""
+        return f"at most {self.gap:.2g}{share} above the least"
+
+    @property
     def history(self) -> pd.DataFrame:
         """A row for each step."""
         import pandas as pd
@@ -94,6 +107,7 @@ class Solution:
 
     def __repr__(self) -> str:
         error = f" +- {self.standard_error:.2g}" if self.standard_error else ""
+        error += f", {self.optimality}" if self.optimality else ""
         plans = ", ".join("{} {:,} x {:,}".format(name, *plan.shape) for name, plan in self.plans.items())
         plans += f". {self.verdict}" if self.verdict else ""
         return f"<Result: value {self.value:.6g}{error}, {self.status} after {len(self.records)} steps; plans {plans}>"

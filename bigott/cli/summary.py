@@ -8,6 +8,8 @@ from typing import Any
 def described(result: Any) -> Iterator[str]:
     error = f" +- {result.standard_error:.2g}" if result.standard_error else ""
     yield f"value    {result.value:.6g}{error}"
+    if result.optimality is not None:
+        yield f"gap      {result.optimality}"
     yield f"status   {result.status} after {len(result.records)} steps"
     for name, plan in result.plans.items():
         yield f"plan {name}   {_plan_text(plan)}"

@@ -55,6 +55,8 @@ def _layouts(problem: Problem, resources: Resources, overrides: Overrides) -> li
 def _suffers_from_sparse_plans(problem: Problem) -> bool:
     if not problem.comparisons:
         return problem.dense_costs
+    if problem.linear and not problem.dense_costs and all(term.loss.products for term in problem.comparisons):
+        return False  # The search for the optimum needs only shortlists, and factors give their costs.
     filled = any(side.filled for term in _leading(problem) for side in term.sides)
     # Joining entries through a soft sparse plan finds nothing when three or more indices must all be right.
     return filled or any(problem.degree(name) > 2 for name in problem.free)

@@ -101,6 +101,14 @@ def _stored_verdict(path: PathLike, found: np.ndarray | None) -> bool | None:
     return None if found is None else bool(found[0])
 
 
+def _stored_gap(path: PathLike, gap: np.ndarray | None) -> float | None:
+    if gap is not None and not (gap.shape == (1,) and gap.dtype.kind == "f" and gap[0] >= 0):
+        raise StoreError(
+            f"{shown(path)} is damaged: its array gap is not one number of 0 or more. Restore it or write it again."
+        )
+    return None if gap is None else float(gap[0])
+
+
 def save_result(result: Solution, path: PathLike, *, overwrite: bool = False) -> None:
     # A temporary store may be gone by now, and its place is then free.
     check_apart(path, [store for store in result.inputs if not Folder(store).local or os.path.exists(store)])
@@ -110,9 +118,11 @@ def save_result(result: Solution, path: PathLike, *, overwrite: bool = False) ->
     # Version 0.1.0 passes over an array that it does not know, but fails on such an attribute.
     if result.found is not None:
         arrays["found"] = np.array([result.found], np.int8)
+    if result.gap is not None:
+        arrays["gap"] = np.array([result.gap], float)
     arrays |= under("embeddings", dict(zip(_SIDES, result.embeddings or (), strict=False)))
     attributes = {**vars(result), "plans": list(result.plans)}
-    del attributes["embeddings"], attributes["inputs"], attributes["found"]
+    del attributes["embeddings"], attributes["inputs"], attributes["found"], attributes["gap"]
     write_bundle(path, "result", attributes, arrays, overwrite=overwrite)
 
 
@@ -126,6 +136,7 @@ def open_result(path: PathLike) -> Solution:
         "term_weights": tuple(attributes["term_weights"]),
         "held_out": held_out and HeldOut(*held_out),
         "found": _stored_verdict(path, arrays.get("found")),
+        "gap": _stored_gap(path, arrays.get("gap")),
         "embeddings": (points["source"], points["target"]) if points else None,
     }
     return Solution(**(attributes | restored))

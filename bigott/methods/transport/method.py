@@ -146,6 +146,7 @@ class Transport(Job[Work, Solution]):
     def _solution(self, state: State[Work], plans: Mapping[str, Plan], score: Score, status: str) -> Solution:
         published, weights = _published(self.problem.polytopes, plans), tuple(self.setting.objective.weights)
         solution = Solution(published, score.value, score.standard_error, status, state.history, weights)
+        solution = replace(solution, gap=state.work.gap)
         if not (posterior := state.work.posterior) or not posterior.partners:
             return solution
         identified = {name: matches.published(plan, posterior, name) for name, plan in published.items()}

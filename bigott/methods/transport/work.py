@@ -95,7 +95,9 @@ class Work:
     """Whether the target turned out to be an exact copy of the source, so that no attempt is needed."""
     belief: Belief | None = None
     posterior: Posterior | None = None
+    gap: float | None = None
+    """In a linear programme: by how much the value of the last polished plans can exceed the least."""
 
     def cleared(self) -> Work:
         """What one attempt leaves to the next."""
-        return Work(given=self.given, any_settled=self.any_settled, posterior=self.posterior)
+        return Work(given=self.given, any_settled=self.any_settled, posterior=self.posterior, gap=self.gap)
