@@ -34,11 +34,11 @@ def _cheapest_columns(costs: np.ndarray, own: np.ndarray, prices: Prices, turns:
                     k = np.uint64(column)
                     total = (row[k] + (price + high[k])) + low[k]
                     if total < worst:
-                        worst = _insert(totals, out[i], total, column)
+                        worst = insert(totals, out[i], total, column)
 
 
 @inline
-def _insert(totals: np.ndarray, columns: np.ndarray, total: float, column: int) -> float:
+def insert(totals: np.ndarray, columns: np.ndarray, total: float, column: int) -> float:
     at = len(totals) - 1
     while at > 0 and totals[at - 1] > total:
         totals[at], columns[at] = totals[at - 1], columns[at - 1]

@@ -24,7 +24,7 @@ from bigott.objectives.operands import Operands
 from bigott.objectives.routes.dense import carry
 from bigott.objectives.strategy import Form, Strategy
 from bigott.plans.base import Plan
-from bigott.plans.exact import ExactCosts, Rows, Table, rows_of
+from bigott.plans.exact import ExactCosts, Points, Rows, Table, rows_of
 from bigott.plans.polytope import remainder
 from bigott.plans.ragged import batches, row_numbers, with_values
 from bigott.problem.posed import Comparison
@@ -169,6 +169,13 @@ class _PairedFibers(Table):
     @property
     def gpu(self) -> bool:
         return on_gpu(self.source)
+
+    @property
+    def points(self) -> Points | None:
+        plain = self.loss.name == "square" and isinstance(self.source, np.ndarray)
+        if not plain or np.ptp(self.weights) or self.weights[0] <= 0:
+            return None
+        return Points(*(self.source, self.target)[:: -1 if self.turned else 1], float(self.weights[0]))
 
     def transposed(self) -> Table:
         return replace(self, turned=not self.turned)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,6 +13,7 @@ from bigott.kernels.placement import batch_cells, contiguous, like, namespace, o
 from bigott.kernels.pricing import cheapest_columns, unlisted_columns
 from bigott.kernels.simplex import Prices
 from bigott.kernels.threads import over_rows
+from bigott.plans.index import Index
 from bigott.plans.ragged import entries_at, row_numbers
 
 Pairs = tuple[np.ndarray, np.ndarray]
@@ -27,6 +28,14 @@ def rows_of(matrix: Any, rows: Rows) -> Any:
     return matrix[rows if isinstance(rows, slice) else like(rows, matrix)]
 
 
+class Points(NamedTuple):
+    """Costs that are `weight` times the squared distances between two sets of points."""
+
+    source: np.ndarray
+    target: np.ndarray
+    weight: float
+
+
 class Table(ABC):
     """Costs that differ for every pair. Each is right to its own last digits, however large the others are."""
 
@@ -34,6 +43,11 @@ class Table(ABC):
     def quick(self) -> bool:
         """Whether a band takes no longer to work out than to read from memory."""
         return True
+
+    @property
+    def points(self) -> Points | None:
+        """The same costs as squared distances, if that is what they are."""
+        return None
 
     @property
     @abstractmethod
@@ -94,6 +108,8 @@ class ExactCosts:
     shape: tuple[int, int]
     tables: tuple[Table, ...] = ()
     entries: csr_array | None = None
+    index: Index | None = None
+    """A tree on its `points`, which then makes the shortlists."""
 
     def __add__(self, other: ExactCosts) -> ExactCosts:
         listed = [own.entries for own in (self, other) if own.entries is not None]
@@ -106,6 +122,12 @@ class ExactCosts:
     @property
     def gpu(self) -> bool:
         return any(table.gpu for table in self.tables)
+
+    @cached_property
+    def points(self) -> Points | None:
+        """The costs as squared distances, if they are no more than that and forbidden pairs."""
+        plain = len(self.tables) == 1 and (self.entries is None or np.isposinf(self.entries.data).all())
+        return self.tables[0].points if plain else None
 
     def transposed(self) -> ExactCosts:
         entries = None if self.entries is None else self.entries.T.tocsr()
@@ -147,6 +169,8 @@ class ExactCosts:
 
     def cheapest(self, own: np.ndarray, prices: Prices, width: int, rng: np.random.Generator) -> np.ndarray:
         """For each row, the columns of least finite cost plus price, padded with -1. `own` has the rows' prices."""
+        if self.index is not None:
+            return self.index.cheapest(own, prices, width)
         columns, turns = np.full((self.shape[0], width), -1, np.int32), rng.random(self.shape[0])
         self._over_bands(lambda rows: cheapest_columns(self.band(rows), own[rows], prices, turns[rows], columns[rows]))
         return columns

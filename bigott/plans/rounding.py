@@ -20,16 +20,26 @@ from bigott.plans.transport import InfeasibleError, Scope, cheapest_flow
 
 def cheapest_plan(polytope: Polytope, costs: ExactCosts, scope: Scope | None = None) -> Plan:
     """The cheapest balanced or partial plan."""
+    return bounded_plan(polytope, costs, scope or Scope())[0]
+
+
+def bounded_plan(polytope: Polytope, costs: ExactCosts, scope: Scope) -> tuple[Plan, float]:
+    """The plan that a search of this scope ends at, and the most by which it can cost more than the cheapest."""
     if polytope.forbidden is not None:
         costs += ExactCosts(costs.shape, entries=polytope.forbidden * np.inf)
     moved = None if polytope.share is None else polytope.moved
     try:
-        flow = cheapest_flow(costs, polytope.free, moved, polytope.seed, scope or Scope())
+        flow, gap = cheapest_flow(costs, polytope.free, moved, polytope.seed, scope)
     except InfeasibleError as error:
         raise _no_plan(polytope, *error.args) from None
-    rows, columns, mass = _without_dust(polytope, flow)
+    return plan_of_flow(polytope, flow), gap
+
+
+def plan_of_flow(polytope: Polytope, flow: Entries) -> Plan:
+    """The plan with this free part."""
+    (n, m), (rows, columns, mass) = polytope.shape, _without_dust(polytope, flow)
     if polytope.share is not None:
-        polytope = polytope.at(np.bincount(rows, mass, costs.shape[0]), np.bincount(columns, mass, costs.shape[1]))
+        polytope = polytope.at(np.bincount(rows, mass, n), np.bincount(columns, mass, m))
     return polytope.plan(from_entries(rows, columns, mass, polytope.shape))
 
 

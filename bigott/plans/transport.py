@@ -8,6 +8,7 @@ can avoid, however large, then take no part in any price.
 import itertools
 import math
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,7 +17,10 @@ from scipy.sparse import csr_array
 
 from bigott.kernels.placement import on_host
 from bigott.kernels.simplex import CLOSED, Basis, maximise
-from bigott.plans.exact import ExactCosts, Pairs
+from bigott.plans.approach import Approach
+from bigott.plans.auction import E, NoSaleError
+from bigott.plans.exact import ExactCosts, Pairs, Points
+from bigott.plans.index import Index, prunes
 from bigott.plans.ragged import entries_at, from_rows
 from bigott.plans.tall import Solved, TallStart, is_tall
 from bigott.plans.ties import Entries, paired_around, tie_generator, tie_orders
@@ -27,6 +31,8 @@ _NARROW = 32
 """Nor do those with this few columns, whose rows take no more room than a shortlist."""
 _CHEAPEST, _RANDOM = 12, 8
 """A row's shortlist. While prices are far off, all rows want the same columns, and random pairs set that right."""
+_NEAR = E("NEAR", 1e-7)
+"""Auctions bring a plan within this share of the least cost sooner than pivots do."""
 _GROWTH = 2.0**10
 _MOST_PENALTY = 1e280
 """Costs beyond this are as good as infinite, since sums of them would be."""
@@ -45,6 +51,8 @@ class Scope(NamedTuple):
     """The most shortlists."""
     hold: bool = False
     """Whether there is room for all costs at once."""
+    tolerance: float = 0.0
+    """Between points, the search may end once its plan is proved to be within this share of the least cost."""
 
     def transposed(self) -> Scope:
         start, among = (pairs and (pairs[1], pairs[0]) for pairs in (self.start, self.among))
@@ -57,23 +65,25 @@ class InfeasibleError(Exception):
 
 def cheapest_flow(
     costs: ExactCosts, weights: tuple[np.ndarray, np.ndarray], moved: float | None, seed: int, scope: Scope
-) -> Entries:
-    """Rows, columns and mass. The marginals are `weights`; or at most those, if only the mass `moved` moves."""
+) -> tuple[Entries, float]:
+    """Rows, columns and mass; and the most by which they can cost more than the cheapest flow, if all pairs count.
+
+    The marginals are `weights`; or at most those, if only the mass `moved` moves.
+    """
     if not costs.tables and costs.entries is not None and moved is None and scope.start is None:
         flow, optimal = _among_zeros(costs.entries, *weights, seed)
         if optimal:
-            return flow
+            return flow, 0.0
         scope = scope._replace(start=flow[:2])
     # A pivot brings in one pair of a row, so the rows have to be the longer side.
     wide, (p, q) = costs.shape[0] < costs.shape[1], weights
     if wide:
         costs, scope, p, q = costs.transposed(), scope.transposed(), q, p
     try:
-        rows, columns, mass = _Search(costs, p, q, moved, seed, scope).run().basis.pairs(len(p))
+        (rows, columns, mass), gap = _Search(costs, p, q, moved, seed, scope).flow()
     except InfeasibleError as error:
         raise InfeasibleError(int(wide), *error.args) from None
-    real = columns < len(q)
-    return (columns[real], rows[real], mass[real]) if wide else (rows[real], columns[real], mass[real])
+    return (columns, rows, mass) if wide else (rows, columns, mass), gap
 
 
 def guessed_prices(columns: np.ndarray, earned: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -102,19 +112,34 @@ class _Search:
     ) -> None:
         self.n, self.m = costs.shape
         self.whole = scope.among is None and (self.n * self.m <= _WHOLE or self.m <= _NARROW)
-        self.costs = costs.written_out() if (self.whole or scope.hold) and not costs.quick else costs
+        self.points = costs.points if not self.whole and _suits_a_tree(costs, (p, q), moved, scope) else None
+        self.costs = costs.written_out() if (self.whole or scope.hold) and not (costs.quick or self.points) else costs
         self.p, self.q = p, q if moved is None else np.append(q, max(p.sum() - moved, 0.0))
         self.moved, self.seed, self.scope = moved, seed, scope
         self.orders = tie_orders(seed, (self.n, len(self.q)))
-        self.basis, self.penalty = Basis.empty(self.p, self.q), 0.0
+        self.basis, self.penalty, self._proved = Basis.empty(self.p, self.q), 0.0, False
+        self._guesses = np.zeros(self.n + len(self.q))
+        """The dual values that the nodes have while they hang from the root, apart from the penalty."""
         self._last = [] if scope.start is None else [scope.start]
 
     @cached_property
     def _rng(self) -> np.random.Generator:
         return tie_generator(self.seed)
 
+    def flow(self) -> tuple[Entries, float]:
+        if points := self.points:
+            with suppress(NoSaleError):  # The simplex finds the item that has nowhere to go.
+                approach = Approach(points[:2], (self.p, self.q[: self.m]), self.moved, self.costs.entries, self.seed)
+                if self.scope.tolerance:
+                    gap = points.weight * approach.proved_within(self.scope.tolerance)
+                    return approach.flow(), gap
+                self._start_near(approach.within(_NEAR), points)
+        rows, columns, mass = self.run().basis.pairs(self.n)
+        real = columns < self.m
+        return (rows[real], columns[real], mass[real]), 0.0 if self._proved else math.inf
+
     def run(self) -> _Search:
-        if self.scope.among is None and is_tall(int(np.count_nonzero(self.p)), self.m):
+        if self.costs.index is None and self.scope.among is None and is_tall(int(np.count_nonzero(self.p)), self.m):
             self._start_tall()
         elif self.scope.start is not None:
             self._start_from(self.scope.start)
@@ -123,6 +148,7 @@ class _Search:
             optimal = not self._pivot(gains) or self.whole or self.scope.among is not None
             left = self._unplaced()
             if not left.any() and (optimal or done >= self.scope.rounds):
+                self._proved = optimal and self.scope.among is None
                 break
             if left.any() and (optimal or left.sum() >= waiting):
                 self._raise_penalty(gains, optimal, left)
@@ -147,8 +173,9 @@ class _Search:
     def _pivot(self, gains: np.ndarray | csr_array) -> bool:
         """Returns whether anything changed."""
         self.penalty = self.penalty or _GROWTH * _typical(gains)
-        detours = np.zeros(self.n + len(self.q))
-        detours[: self.n] = detours[self.n + self.m :] = -self.penalty
+        detours = self._guesses.copy()
+        detours[: self.n] -= self.penalty
+        detours[self.n + self.m :] -= self.penalty
         before, self.basis = self.basis, maximise(gains, self.basis, self.q, self.orders, detours=detours)
         return not all(map(np.array_equal, before, self.basis, strict=True))
 
@@ -184,6 +211,27 @@ class _Search:
         prices = guessed_prices(columns, -mass * self.costs.at(rows, columns), self.q)
         self._pivot(self._gains(np.concatenate([np.zeros(self.n), np.where(self.q > 0, prices, CLOSED)])))
 
+    def _start_near(self, approach: Approach, points: Points) -> None:
+        """A plan's pairs leave most prices open. With the auction's as the gains of detours, few need a pivot."""
+        prices, (rows, columns, _) = approach.prices(), approach.flow()
+        index = Index(points.source, points.target, prices.anchors, self.costs.entries, points.weight)
+        self.costs, charged = (
+            replace(self.costs, index=index),
+            np.nan_to_num(points.weight * prices.columns, nan=CLOSED),
+        )
+        index.charge(charged)
+        least = index.search(1)[0][:, 0]
+        if self.moved is None:
+            self._guesses[self.n :] = np.where(self.q > 0, charged, 0.0)
+        elif self.q[-1]:
+            self._guesses[-1] = points.weight * prices.keeping
+            least = np.minimum(least, self._guesses[-1])
+        self._guesses[: self.n] = np.where(self.p > 0, -least, 0.0)
+        self.penalty = _GROWTH * points.weight * prices.step
+        self._last = [(rows, columns)]
+        self._pivot(self._on_pairs(self._last))
+        self._pivot(self._gains(np.concatenate([self._guesses[: self.n], charged])))
+
     def _start_tall(self) -> None:
         start = TallStart(self.costs, self.p, self.q, self._among, self._rng)
         with suppress(InfeasibleError):
@@ -195,6 +243,13 @@ class _Search:
         q = q * (p.sum() / q.sum()) if moved is None else q[: self.m]  # Sums over many rows are not quite exact.
         search = _Search(self.costs.of_rows(rows), p, q, moved, self.seed, Scope()).run()
         return Solved(search.basis, search.penalty)
+
+
+def _suits_a_tree(costs: ExactCosts, weights: tuple[np.ndarray, np.ndarray], moved: float | None, scope: Scope) -> bool:
+    """A search that has a start, or only a few rounds, is a step of a descent and near its end already."""
+    if scope.start is not None or scope.among is not None or costs.points is None:
+        return False
+    return moved != 0 and all(own.any() for own in weights) and prunes(costs.points.target)
 
 
 def _typical(gains: np.ndarray | csr_array) -> float:

@@ -13,7 +13,7 @@ from bigott.objectives.gain import Gain
 from bigott.objectives.objective import Objective
 from bigott.plans.base import Plan
 from bigott.plans.polytope import Polytope
-from bigott.plans.rounding import cheapest_plan
+from bigott.plans.rounding import bounded_plan
 from bigott.plans.sparse import SparsePlan
 from bigott.plans.transport import Scope
 
@@ -27,6 +27,8 @@ _BLURRED = 1e-3
 """Below this share of its size, that noise hides the differences that make up an objective."""
 _EXACT_NOISE = 1e-13
 """The same noise in a sum of float64 losses, as a share of that sum."""
+_EXACT_CELLS, _TOLERANCE = 2**32, 1e-3
+"""Larger plans between points end within this share of the least cost. A pivot takes longer the more items there are."""
 
 
 def resolved(objective: Objective, value: float) -> bool:
@@ -51,6 +53,8 @@ class Finisher(ABC):
 
     def __init__(self, objective: Objective) -> None:
         self.objective, self.problem = objective, objective.problem
+        self.gaps: dict[str, float] = {}
+        """For each plan of a linear problem whose vertex has prices: the most by which it can cost too much."""
         self._last: tuple[str, list[Plan], _Prospect] | None = None
         cells = max(math.prod(self.problem.polytopes[name].shape) for name in self.problem.free)
         self._tolerance = float(np.clip(_COARSEST * (cells / _COSTLY_CELLS) ** 2, _FINEST, _COARSEST))
@@ -165,7 +169,8 @@ class ExactFinisher(Finisher):
         costs, value = self.objective.costs(plans, name)
         polytope, lead = self._polytope(plans, name), self.objective.lead
         if self.problem.linear:
-            corner = cheapest_plan(polytope, costs, Scope(hold=lead.dense_plans))
+            tolerance = _TOLERANCE if math.prod(polytope.shape) > _EXACT_CELLS else 0.0
+            corner, self.gaps[name] = bounded_plan(polytope, costs, Scope(hold=lead.dense_plans, tolerance=tolerance))
             return _Prospect(
                 self.objective.costs({**plans, name: corner}, name)[1], 0.0, Vertex(lambda: corner, 0.0, 0.0)
             )

@@ -31,7 +31,10 @@ class Finishing:
     def polish(self, state: State[Work]) -> Step[Work]:
         guide, centred = self._setting.guide(state.work.manner), self._setting.objective.centred
         finisher = self._finishers.setdefault(("polish", guide), ExactFinisher(centred, guide))
-        return self._step(state, finisher, fresh=False, comparable=True)[0]
+        step = self._step(state, finisher, fresh=False, comparable=True)[0]
+        if not self._setting.programme:
+            return step
+        return replace(step, work=replace(step.work, gap=sum(finisher.gaps.values())))
 
     def loosen(self, state: State[Work]) -> Step[Work]:
         plans = dict(state.work.plans)
