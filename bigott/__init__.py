@@ -18,6 +18,7 @@ from bigott.errors import (
 if TYPE_CHECKING:
     from bigott.api.alignment import align, explain, objective
     from bigott.api.barycenter import barycenter
+    from bigott.api.points import Points
     from bigott.api.stores import open, save
     from bigott.api.triplets import align_triplets
     from bigott.estimators.adaptation import DomainAdaptation
@@ -37,6 +38,7 @@ _HOMES = {
     "DomainAdaptation": "estimators.adaptation",
     "Cost": "problem.terms",
     "Plan": "result",
+    "Points": "api.points",
     "Result": "result",
     "Tensor": "tensors.base",
     "Term": "problem.terms",
@@ -66,6 +68,7 @@ __all__ = [
     "DomainAdaptation",
     "EstimateWarning",
     "Plan",
+    "Points",
     "ProblemError",
     "Result",
     "StoreError",

@@ -18,7 +18,7 @@ from bigott.api.inputs import terms_of
 from bigott.engine.runtime import RUNNING, Runtime
 from bigott.errors import ConvergenceWarning, EstimateWarning, ProblemError
 from bigott.losses.fitted import Function
-from bigott.methods.transport.identification import plan_alignment
+from bigott.methods.transport.identification import Planned, plan_alignment
 from bigott.methods.transport.method import Transport
 from bigott.methods.transport.posing import fixed_objective, movable_time, plan_transport
 from bigott.methods.transport.setting import Options, Setting
@@ -176,15 +176,16 @@ def _posed(call: SimpleNamespace) -> tuple[Runtime, Callable[[], Transport]]:
         )
 
     def pose() -> Transport:
-        planned = runtime.plan(
-            partial(plan, problem), job_of(problem), lambda own: movable_time(problem, own.strategies)
-        )
+        planned = runtime.plan(partial(plan, problem), job_of(problem), partial(_movable, problem))
         started = replace(options, given=_given_plans(problem, call.init))
-        return Transport(
-            Setting(problem, planned.strategies, runtime.passes, started), overrides, planned.identification
-        )
+        setting = Setting(problem, planned.strategies, runtime.passes, started)
+        return Transport(setting, overrides, planned.identification, planned.spacing)
 
     return runtime, pose
+
+
+def _movable(problem: Problem, planned: Planned) -> float:
+    return planned.spacing.time if planned.spacing and planned.spacing.alone else movable_time(problem, planned.strategies)
 
 
 def _options(call: SimpleNamespace, seed: int) -> Options:

@@ -12,6 +12,7 @@ from bigott.problem.terms import AnyTerm, ClassPenalty, Cost, Term
 from bigott.storage.opening import tensor_of
 from bigott.tensors.base import Tensor
 from bigott.tensors.dense import DenseTensor, as_column
+from bigott.tensors.points.tensor import PointTensor
 
 
 def terms_of(
@@ -56,7 +57,10 @@ def _with_tensors(term: Any, budget: int) -> Any:
         return replace(term, matrix=tensor_of(term.matrix, what, budget, infinite=True))
     if not isinstance(term, Term):
         return term
-    source, target = tensor_of(term.source, "source", budget), tensor_of(term.target, "target", budget)
+    source, target = (
+        data if isinstance(data, PointTensor) else tensor_of(data, side, budget)
+        for data, side in zip((term.source, term.target), SIDES, strict=True)
+    )
     source, target = lined_up(source, target, term.axes)
     return replace(term, source=source, target=target)
 

@@ -2,19 +2,22 @@
 
 from typing import Any
 
-from bigott.errors import StoreError
+from bigott.errors import DataError, StoreError
 from bigott.redaction import shown
 from bigott.result import Result
 from bigott.storage.folders import PathLike
 from bigott.storage.layout import content_of
 from bigott.storage.opening import tensor_of
 from bigott.tensors.base import Tensor
+from bigott.tensors.points.tensor import PointTensor
 
 
 def save(data: Any, store: PathLike, *, overwrite: bool = False) -> Tensor:
     """Write a tensor, or any array that `align` takes, to a Zarr store. Returns the stored tensor."""
     from bigott.storage.tensors import save_tensor
 
+    if isinstance(data, PointTensor):
+        raise DataError("Save the coordinates rather than the Points. Points(path, metric) then reads the store.")
     return save_tensor(tensor_of(data, "array"), store, overwrite=overwrite)
 
 

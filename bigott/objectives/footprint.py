@@ -21,6 +21,8 @@ JOINED_BLOCKS = 2
 """The objective's join needs no fibers, so this many of a route's blocks take the room of one."""
 EXPANDED_BLOCKS = 2
 """An expansion's products about double the room of an entry, so a block is split into this many."""
+_GRID_BYTES = 40 * 2**20
+"""The distances that the value of points is estimated on, and their losses."""
 
 
 def plan_bytes(problem: Problem, dense: bool) -> int:
@@ -69,6 +71,12 @@ class Footprint:
     def arrays(self) -> int:
         """Both tensors as arrays, their mapped copies, and working copies."""
         return (self.term.source.size + self.term.target.size) * (24 + 4 * self.products)
+
+    def points(self) -> int:
+        """Each worker's block of rows with its copies, a grid of distances, and what each side's metric keeps."""
+        measures = [side.measure for side in self.term.points]
+        blocks = 32 * (self.threads or self.workers) * max(max(own.rows.chunk_sizes) for own in measures)
+        return blocks + _GRID_BYTES + sum(own.memory for own in measures)
 
     @property
     def _free_axes(self) -> int:

@@ -15,7 +15,8 @@ from bigott.objectives.gain import Gain
 from bigott.objectives.operands import Operands
 from bigott.objectives.prices import RATE, Prices
 from bigott.objectives.routes.base import routes
-from bigott.objectives.strategy import Strategy
+from bigott.objectives.strategy import Form, Strategy
+from bigott.objectives.points import PointsSummand
 from bigott.objectives.summands import ClassSummand, CostSummand, Plans, Summand, TensorSummand
 from bigott.objectives.value import Value
 from bigott.plans.exact import ExactCosts
@@ -68,6 +69,8 @@ class Objective:
         self.summands: list[Summand] = [shared.get(term) or self._summand(term, own) for term in problem.terms]
 
     def _summand(self, term: Comparison | PairCosts | Classes, strategies: Mapping[Comparison, Strategy]) -> Summand:
+        if isinstance(term, Comparison) and strategies[term].form is Form.POINTS:
+            return PointsSummand(term, self._passes)
         if isinstance(term, Comparison):
             return TensorSummand(Operands(term, strategies[term], self._passes))
         polytope, free = self.problem.polytopes[term.name], term.name in self.problem.free

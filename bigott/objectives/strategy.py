@@ -10,6 +10,7 @@ class Form(Enum):
     ARRAYS = "in memory as arrays"
     ENTRIES = "in memory as entries"
     STREAMED = "streamed in chunks"
+    POINTS = "as coordinates, read in chunks"
 
 
 @dataclass(frozen=True)

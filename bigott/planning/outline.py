@@ -17,6 +17,7 @@ from bigott.problem.terms import AnyTerm, Cost, Term
 from bigott.tensors.base import Tensor, ValueSummary
 from bigott.tensors.chunk import CHUNK_ENTRIES, Chunk
 from bigott.tensors.dense import DenseTensor
+from bigott.tensors.points.tensor import PointTensor
 
 _GIVEN_BYTES = 64
 """For each item of a fixed plan, and each feature: its weights, and its entry in the plan."""
@@ -111,7 +112,10 @@ def _is_stored_array(matrix: Tensor) -> bool:
 
 
 def _sides(term: Term) -> tuple[Tensor, Tensor, str]:
-    source, target = (TensorOutline(side.shape + (1,) * (side.order == 1), side) for side in (term.source, term.target))
+    source, target = (
+        side if isinstance(side, PointTensor) else TensorOutline(side.shape + (1,) * (side.order == 1), side)
+        for side in (term.source, term.target)
+    )
     return source, target, str(term.axes or term.source.axes).ljust(source.order, FEATURES)
 
 

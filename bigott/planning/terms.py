@@ -19,6 +19,8 @@ from bigott.problem.posed import Comparison
 
 _HELD_SHARE = 0.8
 """The most of a term's budget that its tensors may take in memory. Routes need the rest."""
+_MOST_WRITTEN = 2**23
+"""Distances that are written out for the sake of an exact value alone."""
 _NO_TIME = 0.02
 """Nominal seconds a step, below which no approximation is worth its error."""
 _WORTH_APPROXIMATING = 3
@@ -50,6 +52,8 @@ class TermPlanner:
     def strategy(self, host: Budget, gpu: Budget) -> Strategy:
         if self.overrides.route:
             self.overrides.route.check(self.term)
+        if self.term.points:
+            return self._written_out(host, gpu) if self.term.free else self.for_value(host)
         held = self._held(host, gpu)
         if held is None:
             return self._streamed(host, gpu)
@@ -58,6 +62,23 @@ class TermPlanner:
                 streamed = self._streamed(host, gpu)
                 return held if routes()[streamed.soft].last_resort else streamed
         return held
+
+    def _written_out(self, host: Budget, gpu: Budget) -> Strategy:
+        """Routes take points only as the arrays of their distances."""
+        size = self._footprint.arrays()
+        replace(host).take(size, "distances between all points, which these options need")
+        return self._in_form(Form.ARRAYS, size, replace(host), replace(gpu))
+
+    def for_value(self, host: Budget) -> Strategy:
+        """For points, where no gradient is wanted. The value is exact if they are few."""
+        if len(self.term.points) < 2:
+            return self._written_out(host, host)
+        size = self._footprint.arrays()
+        if max(side.size for side in self.term.sides) <= _MOST_WRITTEN and size <= host.left:
+            return Strategy(self.dense_plans, sharp=None, spare=host.left - size, memory=size)
+        size = self._footprint.points()
+        replace(host).take(size, "blocks of points in use")
+        return Strategy(self.dense_plans, Form.POINTS, sharp=None, memory=size)
 
     def _held(self, host: Budget, gpu: Budget) -> Strategy | None:
         for form, size in self._forms_in_memory().items():

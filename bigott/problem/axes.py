@@ -17,11 +17,19 @@ def checked_axes(source: Tensor, target: Tensor, axes: str | None) -> str:
     """The pattern as given, or the one that both tensors' kind implies."""
     if source.order != target.order:
         raise ProblemError(f"The source has shape {source.shape} and the target {target.shape}: their orders differ.")
+    if "points" in (source.kind, target.kind):
+        axes = "aa" if axes is None else axes
+        if not (isinstance(axes, str) and len(axes) == 2 and axes[0] == axes[1]):
+            raise ProblemError(
+                f"Points stand for their distances, which take axes='aa' and not {axes!r}. To compare coordinates "
+                "in one space, give the arrays themselves with axes='a:'."
+            )
     if axes is None:
         if source.axes is None or source.axes != target.axes:
             raise ProblemError(
                 "Say which axes share a plan, with one character an axis: axes='aa' for two graphs or distance "
-                "matrices, 'ab' for two tables, 'a:' for points with the same features."
+                "matrices, 'ab' for two tables, 'a:' for points with the same features. For points in two different "
+                "spaces, use bigott.Points."
             )
         axes = source.axes
     if not isinstance(axes, str) or not axes.removesuffix(FEATURES).isalnum():
@@ -39,8 +47,8 @@ def checked_axes(source: Tensor, target: Tensor, axes: str | None) -> str:
 def _check_features(source: Tensor, target: Tensor) -> None:
     if source.shape[-1] != target.shape[-1]:
         raise ProblemError(
-            f"The source has {source.shape[-1]} features and the target {target.shape[-1]}. To match features too, "
-            "give their axis a letter in place of ':'."
+            f"The source has {source.shape[-1]} features and the target {target.shape[-1]}. To match points of two "
+            "different spaces by their distances, use bigott.Points."
         )
     if not same_ids(source.ids(source.order - 1), target.ids(target.order - 1)):
         raise ProblemError(
@@ -94,7 +102,8 @@ def items_of(tensor: Tensor, side: str, axes: str, name: str) -> Items:
         if tensor.shape[first] != tensor.shape[other]:
             raise ProblemError(
                 f"The {side}'s axes {first} and {other} share plan {name!r} but have lengths {tensor.shape[first]} "
-                f"and {tensor.shape[other]}. Give them different letters, as in axes='ab'."
+                f"and {tensor.shape[other]}. Give them different letters, as in axes='ab'; or if its rows are "
+                "coordinates, use bigott.Points."
             )
         if not same_ids(tensor.ids(first), tensor.ids(other)):
             raise ProblemError(

@@ -12,6 +12,7 @@ from bigott.losses.fitted import Function, Loss
 from bigott.plans.base import Plan
 from bigott.plans.polytope import Polytope
 from bigott.tensors.base import Tensor
+from bigott.tensors.points.tensor import PointTensor
 
 FEATURES = ":"
 
@@ -39,6 +40,11 @@ class Comparison:
     @property
     def sides(self) -> tuple[Tensor, Tensor]:
         return self.source, self.target
+
+    @property
+    def points(self) -> list[PointTensor]:
+        """The sides that are coordinates."""
+        return [side for side in self.sides if isinstance(side, PointTensor)]
 
     @cached_property
     def free(self) -> list[str]:

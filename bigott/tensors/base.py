@@ -93,6 +93,10 @@ class Tensor(ABC):
             array[tuple(chunk.indices)] = chunk.values
         return array
 
+    def written_out(self, name: str, budget: int | None) -> Tensor:
+        """A tensor that holds its entries, where this one only stands for them. `name` is for the refusal."""
+        return self
+
     def chunks(self) -> Iterator[Chunk]:
         return map(self.chunk, range(len(self.chunk_sizes)))
 
@@ -149,10 +153,10 @@ def _tensor_facts(tensor: Tensor) -> Iterator[tuple[str, str]]:
     names: Sequence[Any] = tensor.axes or range(tensor.order)
     for axis, name in enumerate(names):
         if names.index(name) == axis:
-            yield f"axis {name}", _items(tensor, axis)
+            yield f"axis {name}", items_text(tensor, axis)
 
 
-def _items(tensor: Tensor, axis: int) -> str:
+def items_text(tensor: Tensor, axis: int) -> str:
     length = tensor.shape[axis]
     ids = tensor.ids(axis) if tensor.in_memory or length <= _LONGEST_STORED_IDS else None
     if ids is None:

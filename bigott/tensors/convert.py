@@ -27,7 +27,7 @@ def as_tensor(data: Any, name: str = "array", budget: int | None = None, infinit
     `infinite` lets plus infinity through, as costs may hold it.
     """
     if isinstance(data, Tensor):
-        return data
+        return data.written_out(name, budget)
     if is_instance(data, "dask.array", "Array"):
         return _from_dask(data, name, budget or memory_budget(None), infinite)
     if is_instance(data, "pandas", "DataFrame") or is_instance(data, "pandas", "Series"):
@@ -40,7 +40,7 @@ def as_tensor(data: Any, name: str = "array", budget: int | None = None, infinit
     if is_instance(data, "sparse", "SparseArray"):
         entries = data.asformat("coo")
         if entries.fill_value != 0:
-            _check_fits(8 * entries.size, name, budget or memory_budget(None))
+            check_fits(8 * entries.size, name, budget or memory_budget(None))
             return _from_dense(entries.todense(), name, infinite)
         return _from_entries(entries.coords, entries.data, entries.shape, name, infinite)
     # A contiguous array of floats is used where it lies, in a mapped file too.
@@ -58,7 +58,7 @@ def check_expansion(data: Any, name: str, budget: int | None) -> None:
         start, end = np.lib.array_utils.byte_bounds(data)
         held = end - start
     if cells > held:
-        _check_fits(8 * cells, name, budget or memory_budget(None))
+        check_fits(8 * cells, name, budget or memory_budget(None))
 
 
 def is_instance(data: Any, module: str, name: str) -> bool:
@@ -75,7 +75,7 @@ def _check_shape(shape: Sequence[int], name: str) -> None:
         raise DataError(f"The {name} has an axis of length {max(shape):,}. The limit is {MAX_AXIS_LENGTH:,}.")
 
 
-def _check_fits(
+def check_fits(
     size: int, name: str, budget: int, advice: str = "write its entries to Parquet and pass that to bigott.ingest"
 ) -> None:
     if size > budget:
@@ -141,7 +141,7 @@ def _from_entries(
     return SparseTensor(entries, shape)
 
 
-def _computed(array: Any) -> Any:
+def computed(array: Any) -> Any:
     """Dask's own pool of threads does not outlive a fork."""
     threaded = dask.base.get_scheduler(collections=[array]) is dask.threaded.get
     return array.compute(pool=pool("arrays")) if threaded else array.compute()
@@ -153,21 +153,21 @@ def _from_dask(array: Any, name: str, budget: int, infinite: bool) -> Tensor:
         array = array.copy().compute_chunk_sizes()
     _check_shape(array.shape, name)
     if isinstance(array._meta, np.ndarray) and 32 * array.size <= budget:
-        return _from_dense(_computed(array), name, infinite)
+        return _from_dense(computed(array), name, infinite)
     if isinstance(array._meta, np.ndarray):
         cell = array.itemsize + (0 if array.dtype in (np.float32, np.float64) else 8)
         advice = "make the array with smaller chunks"
-        _check_fits(cell * math.prod(array.chunksize), f"{name}'s block of shape {array.chunksize}", budget, advice)
+        check_fits(cell * math.prod(array.chunksize), f"{name}'s block of shape {array.chunksize}", budget, advice)
     corners = [np.cumsum([0, *lengths]) for lengths in array.chunks]
     indices, values, size = [np.empty((array.ndim, 0), np.int64)], [np.empty(0)], 0
     for block in np.ndindex(array.numblocks):
         corner = np.array([starts[at] for starts, at in zip(corners, block, strict=True)])
         if array.blocks[block].size:
             tensor = as_tensor(
-                _computed(array.blocks[block]), f"{name}'s block from {tuple(corner.tolist())}", budget, infinite
+                computed(array.blocks[block]), f"{name}'s block from {tuple(corner.tolist())}", budget, infinite
             )
             size += tensor.nnz * (24 * array.ndim + 40)
-            _check_fits(size, name, budget)
+            check_fits(size, name, budget)
             for chunk in tensor.chunks():
                 indices.append(chunk.indices + corner[:, None])
                 values.append(chunk.values)

@@ -115,7 +115,7 @@ def _copy(setting: Setting, turn: int = 0) -> dict[str, np.ndarray] | None:
 
 
 def _all_held(setting: Setting) -> bool:
-    return all(strategy.form is not Form.STREAMED for strategy in setting.strategies)
+    return all(strategy.form in (Form.ARRAYS, Form.ENTRIES) for strategy in setting.strategies)
 
 
 def _held(setting: Setting) -> list[Held]:

@@ -1,12 +1,14 @@
 """Whether a solve says which item is which, by what evidence, and in how much memory. No entry is read for it."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from bigott.matching.links import MOST_KINDS
 from bigott.methods.transport.posing import plan_transport
 from bigott.methods.transport.setting import Options
+from bigott.methods.transport.spacing import FEWEST, MOST_DENSE, Spacing, has_spaces, may_go_alone, on_surfaces, spacing_alone, spacing_beside
 from bigott.objectives.footprint import DENSE_PLAN_BYTES, SPARSE_PLAN_BYTES
 from bigott.objectives.strategy import Strategy
 from bigott.planning.budget import Budget, ShortfallError
@@ -44,10 +46,14 @@ class Identification(NamedTuple):
 class Planned(NamedTuple):
     strategies: list[Strategy]
     identification: Identification | None = None
+    spacing: Spacing | None = None
 
 
 def plan_alignment(problem: Problem, resources: Resources, options: Options, overrides: Overrides) -> Planned:
     """Stored graphs whose links do not fit are still aligned, by mirror steps alone."""
+    if has_spaces(problem, options, overrides):
+        strategies, spacing = _with_frames(problem, resources, options, overrides)
+        return Planned(strategies, Identification(()) if _asks_for_identity(problem, options) else None, spacing)
     if not _asks_for_identity(problem, options):
         return Planned(plan_transport(problem, resources, options, overrides))
     if not (nodes := _node_plans(problem)):
@@ -58,6 +64,32 @@ def plan_alignment(problem: Problem, resources: Resources, options: Options, ove
         if all(side.in_memory for term in problem.relational for side in term.sides):
             raise
         return Planned(plan_transport(problem, resources, options, overrides))
+
+
+def _with_frames(
+    problem: Problem, resources: Resources, options: Options, overrides: Overrides
+) -> tuple[list[Strategy], Spacing | None]:
+    """Points go by frames alone where their distances are too many to write out, or are those along a surface."""
+    (term,) = problem.relational
+    lengths, may = [side.shape[0] for side in term.sides], may_go_alone(term, overrides)
+    if may and (max(lengths) > MOST_DENSE or on_surfaces(term) or overrides.plans == "sparse"):
+        return spacing_alone(problem, resources)
+    try:
+        strategies = plan_transport(problem, resources, options, overrides)
+    except ShortfallError:
+        if not may:
+            raise
+        return spacing_alone(problem, resources)
+    if may and not strategies[0].dense_plans:
+        return spacing_alone(problem, resources)
+    if min(lengths) < FEWEST:
+        return strategies, None
+    if strategies[0].dense_plans:  # Frames are done before those take their room.
+        return strategies, Spacing(alone=False, memory=0, core=None, gpu=strategies[0].gpu)
+    with suppress(ShortfallError):
+        spacing = spacing_beside(term, resources, host := Budget.all_of(resources)[0])
+        return plan_transport(problem, resources.with_budget(host.left), options, overrides), spacing
+    return strategies, None
 
 
 def _asks_for_identity(problem: Problem, options: Options) -> bool:

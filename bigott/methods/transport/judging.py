@@ -48,7 +48,7 @@ def beats(setting: Setting, new: Contender, best: Contender, state: State[Work])
     """Where an outlier without a partner makes two attempts about equal, the ordinary values decide."""
     objective = setting.objective
     close = abs(new.score.loss - best.score.loss) < _CLOSE * abs(best.score.loss)
-    promised_least = bool(state.work.given) or setting.problem.linear
+    promised_least = bool(state.work.given) or setting.problem.linear or setting.options.smoothing is not None
     if not close or promised_least or objective.tame is objective.centred:
         return new.score.loss < best.score.loss
     ours, theirs = (objective.tame.score(own.found, setting.rng(state), _BRIEF).loss for own in (new, best))

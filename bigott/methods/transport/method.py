@@ -12,6 +12,10 @@ from bigott.engine.state import ENDED, Contender, State, Step
 from bigott.errors import ProblemError
 from bigott.kernels.simplex import Basis
 from bigott.matching.chances import Chances
+from bigott.matching.frames.frame import Pairs
+from bigott.matching.frames.search import Search
+from bigott.methods.transport.framing import Framing
+from bigott.methods.transport.spacing import Spacing
 from bigott.matching.growth import Belief
 from bigott.matching.repeats import Rivalry
 from bigott.methods.transport import judging, matches
@@ -31,7 +35,7 @@ from bigott.plans.base import Plan
 from bigott.plans.items import Items
 from bigott.plans.polytope import Polytope
 from bigott.plans.rounding import any_plan, rounded
-from bigott.solution import Solution
+from bigott.solution import Record, Solution
 
 JUDGE_GIVEN = "judge given"
 _PAST_THE_STEPS = "judge", "believe", "weigh", "late core", "late growth", "rival", "match", ENDED
@@ -40,21 +44,23 @@ _UNSCORED = Score(math.nan, math.nan, math.nan)
 
 class Transport(Job[Work, Solution]):
     name = "align"
-    kinds = Work, Manner, Logits, Candidates, Basis, Score, Belief, Chances, Posterior, Rivalry
+    kinds = Work, Manner, Logits, Candidates, Basis, Score, Belief, Chances, Posterior, Rivalry, Search, Pairs
 
     def __init__(
-        self, setting: Setting, overrides: Overrides | None = None, identification: Identification | None = None
+        self, setting: Setting, overrides: Overrides | None = None, identification: Identification | None = None, spacing: Spacing | None = None
     ) -> None:
         self.setting, self.problem, self._overrides = setting, setting.problem, overrides or Overrides()
         self.tensors = [side for term in self.problem.comparisons for side in term.sides]
         self._identifying = identification and Identifying(setting, identification, Transport)
-        self.reserved = identification.memory if identification else 0
+        self._framing = spacing and Framing(setting, spacing, identification is not None, Transport)
+        self._alone = spacing is not None and spacing.alone
+        self.reserved = sum(own.memory for own in (identification, spacing) if own)
         self.first_work = Work(given=dict(setting.options.given))
 
     def schedule(self) -> Schedule:
         setting, finishing, gpu = self.setting, Finishing(self.setting), self.setting.lead.gpu
-        stages = [Stage("start", self._start, gpu=setting.explores)]
-        if setting.explores:
+        stages = [Stage("start", self._start, gpu=setting.explores and not self._alone)]
+        if setting.explores and not self._alone:
             stages.append(Stage("explore", partial(explore, setting), lambda s: s.work.manner.explore, gpu=True))
         if setting.finishes and (setting.explores or not setting.polishes):
             stages.append(Stage("finish", finishing.finish, gpu=gpu))
@@ -62,10 +68,11 @@ class Transport(Job[Work, Solution]):
             stages.append(Stage("polish", finishing.polish, lambda state: state.work.blurred, gpu))
         if setting.polishes and self.problem.unbalanced:
             stages.append(Stage("loosen", finishing.loosen))
-        stages.append(Stage("judge", partial(judging.judge, setting), gpu=gpu))
+        stages.append(Stage("judge", self._judge, gpu=gpu))
         before: list[Stage | Subsolve] = [Stage(JUDGE_GIVEN, partial(judging.judge_given, setting), self._all_given)]
         if not self._overrides.route and may_be_copy(setting):
             before.append(Stage(COPY, partial(try_copy, setting), lambda state: not state.work.given))
+        before += self._framing.stages() if self._framing else []
         if self._identifying is None:
             return Schedule(before, stages)
         return Schedule([*before, *self._identifying.before()], stages, self._identifying.after())
@@ -78,6 +85,9 @@ class Transport(Job[Work, Solution]):
         return course_of(self.setting)
 
     def _start(self, state: State[Work]) -> Step[Work]:
+        if (plan := state.work.placed) is not None:
+            manner, plans = Manner(explore=False), dict.fromkeys(self.problem.free, plan)
+            return Step(replace(state.work.cleared(), manner=manner, plans=plans, settled=state.work.settled))
         if state.work.posterior and not state.attempt:
             return Step(self._grown(state.work, state.work.posterior))
         attempt = self._course.attempts[state.attempt]
@@ -85,6 +95,11 @@ class Transport(Job[Work, Solution]):
         if untamed and state.best and judging.lost_nothing_to_taming(self.setting, state.best):
             return Step(state.work, abandon=True)
         return start(self.setting, state, attempt)
+
+    def _judge(self, state: State[Work]) -> Step[Work]:
+        step = judging.judge(self.setting, state)
+        assert step.contender is not None
+        return replace(step, record=Record(0, "place", "frame", step.contender.score.loss, 1.0)) if self._alone else step
 
     def _grown(self, work: Work, posterior: Posterior) -> Work:
         """The finish starts from the likeliest matchings."""
@@ -95,9 +110,10 @@ class Transport(Job[Work, Solution]):
         return replace(work.cleared(), manner=Manner(explore=False, tight=self.problem.unbalanced), plans=plans)
 
     def offer(self, state: State[Work]) -> Offer:
-        if state.work.copied:
+        if state.work.copied or self._alone:
             return Offer()
-        return Offer(restarts=self.setting.options.restarts) if state.work.posterior else self._course.offer
+        grown = state.work.posterior or state.work.framed
+        return Offer(restarts=self.setting.options.restarts) if grown else self._course.offer
 
     def beats(self, new: Contender, best: Contender, state: State[Work]) -> bool:
         return judging.beats(self.setting, new, best, state)

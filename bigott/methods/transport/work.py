@@ -7,6 +7,7 @@ import numpy as np
 
 from bigott.kernels.simplex import Basis
 from bigott.matching.chances import Chances
+from bigott.matching.frames.search import Search
 from bigott.matching.growth import Belief
 from bigott.matching.repeats import Rivalry
 from bigott.plans.base import Plan
@@ -94,10 +95,15 @@ class Work:
     copied: bool = False
     """Whether the target turned out to be an exact copy of the source, so that no attempt is needed."""
     belief: Belief | None = None
+    search: Search | None = None
+    placed: Plan | None = None
+    """The plan that a frame gave, from which the first attempt starts."""
+    framed: bool = False
+    """Whether there was one."""
     posterior: Posterior | None = None
     gap: float | None = None
     """In a linear programme: by how much the value of the last polished plans can exceed the least."""
 
     def cleared(self) -> Work:
         """What one attempt leaves to the next."""
-        return Work(given=self.given, any_settled=self.any_settled, posterior=self.posterior, gap=self.gap)
+        return Work(given=self.given, any_settled=self.any_settled, framed=self.framed, posterior=self.posterior, gap=self.gap)

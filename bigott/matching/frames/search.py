@@ -1,0 +1,70 @@
+"""From first pairs to good ones: fit a frame to the pairs, pair nearest neighbours in it, and go on."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bigott.matching.frames.frame import Pairs
+from bigott.matching.frames.spaces import Spaces, both_ways, some_of
+from bigott.matching.frames.verdict import is_identified
+
+_WIDTH = 96
+"""While most pairs are wrong, more axes would only let the frame fit them."""
+_SAMPLE = 2000
+"""The items of each side that look for a partner in a step. New ones each time keep pairs from bearing themselves out."""
+_THIN_POOL = 2**13
+"""In a thin space, any close neighbour serves as well as the partner, so they look among only this many."""
+MOST_STEPS = 64
+_SPAN, _RISE = 4, 0.005
+"""A start is spent when the mean score of so many steps is not above that of the ones before by this share."""
+_LONG_SPAN = 8
+"""In many dimensions, right pairs multiply for many steps before they lift the score."""
+_SETTLED = 0.9
+"""Or at once, when this share of a step's pairs have an end to themselves, as only the right ones do."""
+_WIDE_STEPS = 2
+
+
+class Search(NamedTuple):
+    waiting: list[Pairs]
+    """The pairs that are being improved, and then the starts that have yet to be."""
+    scores: list[float]
+    """Those of the present start's steps."""
+    best: Pairs | None = None
+    best_score: float = -math.inf
+    identified: bool = False
+    """Whether the best pairs are of the same items."""
+    settled: bool = True
+    """Whether their steps had stopped gaining."""
+
+
+def advanced(spaces: Spaces, search: Search, limit: int, rng: np.random.Generator) -> Search:
+    """After a step, of which a start takes at most `limit`. Once items are identified, no start is left waiting."""
+    pairs, *others = search.waiting
+    pairs, score = _paired_again(spaces, pairs, _WIDTH, rng)
+    scores = [*search.scores, score]
+    settled = _spent(scores, _SPAN if spaces.thin else _LONG_SPAN) or (not spaces.thin and pairs.weights.mean() >= _SETTLED and len(scores) >= _SPAN)
+    if not settled and len(scores) < limit:
+        return search._replace(waiting=[pairs, *others], scores=scores)
+    score = float(np.mean(scores[-2:]))
+    for _ in range(_WIDE_STEPS):
+        pairs = _paired_again(spaces, pairs, None, rng)[0]
+    if is_identified(spaces, pairs, rng):
+        return Search([], [], pairs, score, identified=True)
+    if score > search.best_score:
+        return Search(others, [], pairs, score, settled=settled)
+    return search._replace(waiting=others, scores=[])
+
+
+def _paired_again(spaces: Spaces, pairs: Pairs, width: int | None, rng: np.random.Generator) -> tuple[Pairs, float]:
+    """Also returns the score of the pairs that were given, in which those that crowd together count for less."""
+    pool = some_of(spaces.seen, _THIN_POOL, rng) if spaces.thin and width else spaces.seen
+    frame = spaces.frame(pairs, pool, width)
+    count = min(_SAMPLE, (1 + min(map(len, pool))) // 2)
+    found = both_ways(spaces.finder, spaces.with_features(frame, pairs, pool), pool, count, rng)
+    return found, frame.agreement * float(pairs.weights.mean())
+
+
+def _spent(scores: list[float], span: int) -> bool:
+    # The first score is the start's own.
+    return len(scores) > 2 * span and sum(scores[-span:]) <= (1 + _RISE) * sum(scores[-2 * span : -span])

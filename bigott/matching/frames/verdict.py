@@ -1,0 +1,57 @@
+"""Whether two spaces hold the same items, or only items of the same kinds.
+
+Any two samples of one population lie on top of each other, so a good fit shows nothing. Items that the search never saw
+show it in two ways. A stranger has neighbours on the other side as a native has, whereas an item that is there too has
+one more, before them all. And its partner is one that no other item has for its nearest.
+"""
+
+import math
+
+import numpy as np
+
+from bigott.matching.frames.frame import Finder, Pairs
+from bigott.matching.frames.spaces import Spaces
+
+_NEIGHBOURS = 8
+_NATIVES = 2000
+_LEAST = 0.05
+_ERRORS = 3.5
+"""Each sign has to pass that share by so many standard errors. Unrelated spaces were measured to stay below."""
+_MOST_CLAIMS = 2**26
+"""Pairs. With more, the first sign is exact enough, and the second would take a search for every item."""
+
+
+def is_identified(spaces: Spaces, pairs: Pairs, rng: np.random.Generator) -> bool:
+    if not len(spaces.held):
+        return False
+    points = spaces.with_features(spaces.frame(pairs, spaces.items), pairs, spaces.items)
+    own, others = points[spaces.smaller], points[1 - spaces.smaller]
+    held = np.isin(spaces.items[spaces.smaller], spaces.held)
+    signs = [_nearer(spaces.finder, own[held], others, rng)]
+    if len(own) * len(others) <= _MOST_CLAIMS:
+        signs.append(_unclaimed(spaces.finder, own, others, held))
+    import os
+    if os.environ.get("DBG"): print("signs", np.round(signs, 3).tolist(), spaces.thin)
+    return any(share > _LEAST + _ERRORS * error for share, error in signs)
+
+
+def _nearer(finder: Finder, held: np.ndarray, others: np.ndarray, rng: np.random.Generator) -> tuple[float, float]:
+    """By what share the nearest of the others is nearer than the next ones foretell, and its standard error."""
+    natives = others[rng.permutation(len(others))[:_NATIVES]]
+    found = finder.distances(np.vstack([held, natives]), others, 1 + _NEIGHBOURS)
+    # Each point's distances count relative to its own, so that those in sparse regions do not decide.
+    across, within = (own / (own[:, -1:] + 1e-30) for own in (found[: len(held), :-1], found[len(held) :, 1:]))
+    (first, second, *_), (first_native, second_native, *_) = across.mean(0), within.mean(0)
+    # Noise adds the same to every distance across, and can take nothing away.
+    slope = min((1 - second) / max(1 - second_native, 1e-9), 1.0)
+    foretold, whole = 1 - slope * (1 - first_native), max(slope * first_native, 1e-9)
+    error = math.sqrt(across[:, 0].var() / len(across) + within[:, 0].var() / len(within))
+    return float((foretold - first) / whole), error / whole
+
+
+def _unclaimed(finder: Finder, own: np.ndarray, others: np.ndarray, held: np.ndarray) -> tuple[float, float]:
+    """By what share more of the held items want one that no other wants than luck could give, and its error."""
+    wanted, free = finder(own, others, 1)[:, 0], np.ones(len(others), bool)
+    free[wanted[~held]] = False
+    luck = free.mean()
+    return float(free[wanted[held]].mean() - luck), math.sqrt(luck * (1 - luck) / held.sum())

@@ -1,0 +1,1 @@
+"""Coordinates that stand for the matrix of their distances."""
