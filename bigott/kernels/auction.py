@@ -17,12 +17,12 @@ import numpy as np
 from bigott.kernels.boxes import Barred, Boxes, Room, room_to_search, search
 from bigott.kernels.compiler import inline, strict_kernel
 
-ROW, COLUMN, _LEFT, _RIGHT = range(4)
-"""A claim's links. The claims on a column make a skew heap, and free ones a list."""
+ROW, COLUMN, _LEFT, _RIGHT, _BEFORE, _AFTER = range(6)
+"""A claim's links. Those of a column make a skew heap, those of a row a chain, and free ones a list by `_LEFT`."""
 MASS, COST, _BID, _KEY = range(4)
 """A claim's numbers. Its key in the heap catches up with its bid when it comes to the top."""
 _HEAD, _WAITING, _FREE, _USED, _OPEN, _CURSOR = range(6)
-_RECENT = 4
+_RECENT = 32
 """A row adds to one of its last few claims if it can, so that its mass does not crumble."""
 _DUST = 1e-12
 """Less than this share of a weight is rounding error."""
@@ -46,23 +46,25 @@ class Book(NamedTuple):
     room: np.ndarray
     levels: np.ndarray
     """Each row would pay this much for any of its claims, cost included."""
+    reaches: np.ndarray
+    """The most steps by which each row's next bid may exceed the price. It doubles whenever it holds a bid back."""
     keeping: np.ndarray
     """The last column's price."""
     links: np.ndarray
     claims: np.ndarray
     tops: np.ndarray
     recent: np.ndarray
-    """Claims of each row; and then, for each column, the last row's claim on it."""
+    """Each row's newest claim; and then, for each column, the last row's claim on it."""
     queue: np.ndarray
     counts: np.ndarray
 
     @classmethod
     def empty(cls, p: np.ndarray, q: np.ndarray, keeping: float) -> Book:
         n, m, partial = len(p), len(q), bool(p[-1])
-        links, claims = np.full((n + m, 4), -1, np.int32), np.zeros((n + m, 4))
-        tops, recent = np.full(m, -1, np.int32), np.full((n + partial * m, _RECENT), -1, np.int32)
+        links, claims = np.full((n + m, 6), -1, np.int32), np.zeros((n + m, 4))
+        tops, recent = np.full(m, -1, np.int32), np.full(n + partial * m, -1, np.int32)
         counts = np.array([0, n - 1 + partial, -1, 0, np.count_nonzero(q), m])
-        rows = p.copy(), q.copy(), np.full(n, -np.inf), np.array([keeping if q[-1] else np.inf])
+        rows = p.copy(), q.copy(), np.full(n, -np.inf), np.full(n, float(__import__("os").environ.get("RE",4))), np.array([keeping if q[-1] else np.inf])
         return cls(p, q, *rows, links, claims, tops, recent, np.arange(n, dtype=np.int32), counts)
 
     @property
@@ -97,10 +99,10 @@ def bid(
 
     A list is kept until a column that is not on it may be cheaper by `slack`. The bids are -1 if a row has no column.
     """
-    p, q, excess, _, levels, keeping, links, _, _, _, queue, counts = book
+    p, q, excess, _, levels, reaches, keeping, links, _, _, _, queue, counts = book
     (columns, costs, limits), prices, n, m = lists, boxes.prices, len(p) - 1, len(q) - 1
     totals, room, bids, opened = np.empty(columns.shape[1]), room_to_search(), 0, 0
-    searches = 0
+    searches, rises = 0, 0.0
     while counts[_WAITING] and counts[_OPEN] and counts[_USED] < len(links) and bids < most[0] and opened < most[1]:
         i = np.int64(queue[counts[_HEAD]])
         if i == n:
@@ -116,22 +118,27 @@ def bid(
             if keeping[0] < first:
                 k, cost, first, second = m, 0.0, keeping[0], min(first, limits[i] + slack)
             if first == np.inf:
-                return -1, opened, searches
+                return -1, opened, searches, rises
             rise = max(step, _RESOLUTION * (abs(first) + cost))
-            levels[i], offer, owner = first + rise, (second if second < np.inf else first) - cost + rise, i
+            if second > first + reaches[i] * rise:
+                second, reaches[i] = first + reaches[i] * rise, 2 * reaches[i]
+            levels[i], offer, owner = first + rise, second - cost + rise, i
         mass = min(excess[i], q[k])
         excess[i] -= mass
         if excess[i] <= _DUST * p[i]:
             counts[_HEAD] = counts[_HEAD] + 1 if counts[_HEAD] < n else 0
             counts[_WAITING] -= 1
-        _claim(book, i, k, owner, bids % _RECENT, mass, cost, offer)
+        _claim(book, i, k, owner, mass, cost, offer)
         price = _settle(book, k, mass)
-        if k < m:
-            prices[k] = max(prices[k], price)
-        else:
-            keeping[0] = max(keeping[0], price)
+        old = prices[k] if k < m else keeping[0]
+        if price > old:
+            rises += min((price - old) / step, 1.0)
+            if k < m:
+                prices[k] = price
+            else:
+                keeping[0] = price
         bids += 1
-    return bids, opened, searches
+    return bids, opened, searches, rises
 
 
 @strict_kernel
@@ -208,22 +215,21 @@ def lists_of(totals: np.ndarray, columns: np.ndarray, prices: np.ndarray) -> Lis
 
 
 @inline
-def _claim(book: Book, i: int, k: int, owner: int, spare: int, mass: float, cost: float, offer: float) -> None:
+def _claim(book: Book, i: int, k: int, owner: int, mass: float, cost: float, offer: float) -> None:
     links, claims, recent, counts = book.links, book.claims, book.recent, book.counts
-    found = -1
-    for slot in range(_RECENT):
-        c = recent[owner, slot]
-        if c < 0 or links[c, ROW] != i:
-            recent[owner, slot], spare = -1, slot
-        elif links[c, COLUMN] == k:
-            found = c
+    found, tries = np.int64(recent[owner]), _RECENT
+    while found >= 0 and links[found, COLUMN] != k:
+        found, tries = links[found, _AFTER] if tries else -1, tries - 1
     if found >= 0:
         claims[found, MASS] += mass
         claims[found, _BID] = max(claims[found, _BID], offer)
     else:
         new = counts[_FREE] if counts[_FREE] >= 0 else counts[_USED]
         counts[_USED] += counts[_FREE] < 0
-        counts[_FREE], recent[owner, spare] = links[new, _LEFT], new
+        counts[_FREE], links[new, _BEFORE], links[new, _AFTER] = links[new, _LEFT], ~owner, recent[owner]
+        if recent[owner] >= 0:
+            links[recent[owner], _BEFORE] = new
+        recent[owner] = new
         links[new, ROW], links[new, COLUMN], links[new, _LEFT], links[new, _RIGHT] = i, k, -1, -1
         claims[new, MASS], claims[new, COST], claims[new, _BID], claims[new, _KEY] = mass, cost, offer, offer
         book.tops[k] = _merged(links, claims, np.int64(book.tops[k]), new)
@@ -232,7 +238,7 @@ def _claim(book: Book, i: int, k: int, owner: int, spare: int, mass: float, cost
 @inline
 def _settle(book: Book, k: int, added: float) -> float:
     """Send back what overflows. Returns the lowest bid that is left, or minus infinity if there is still room."""
-    p, q, excess, room, levels, _, links, claims, tops, _, queue, counts = book
+    p, q, excess, room, levels, _, _, links, claims, tops, recent, queue, counts = book
     dust, price = _DUST * q[k], -np.inf
     counts[_OPEN] -= room[k] - added <= dust < room[k]
     room[k] -= added
@@ -256,8 +262,20 @@ def _settle(book: Book, k: int, added: float) -> float:
             claims[c, MASS] -= mass
             if claims[c, MASS] <= 0:
                 tops[k] = _without_top(links, claims, c)
-                links[c, ROW], links[c, _LEFT], counts[_FREE] = -1, counts[_FREE], c
+                _release(links, recent, counts, c)
     return price
+
+
+@inline
+def _release(links: np.ndarray, recent: np.ndarray, counts: np.ndarray, claim: int) -> None:
+    before, after = links[claim, _BEFORE], links[claim, _AFTER]
+    if before >= 0:
+        links[before, _AFTER] = after
+    else:
+        recent[~before] = after
+    if after >= 0:
+        links[after, _BEFORE] = before
+    links[claim, ROW], links[claim, _LEFT], counts[_FREE] = -1, counts[_FREE], claim
 
 
 @inline

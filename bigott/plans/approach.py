@@ -71,12 +71,12 @@ class Approach:
         )
         self._scale = Scale.coarsest(source, target, moved, None if barred is None else barred[rows][:, columns])
 
-    def within(self, tolerance: float) -> Approach:
+    def within(self, tolerance: float, crowded: float = -1.0) -> Approach:
         """Go on until the regret is likely to be within this share of the cost."""
         while True:
             scale = self._scale
             goal = max(tolerance * self._typical_cost() / _REGRET, _FINEST * scale.terms.greatest)
-            if scale.sale.step > goal and not self._costs_nothing():
+            if scale.sale.step > goal and not self._costs_nothing() and max(scale.source.crowded, scale.target.crowded) > crowded:
                 self._scale = scale.finer(_next_step(scale.sale.step, goal))
             elif parted := self._misplaced():
                 self._scale = scale.finer(scale.sale.step, parted)
@@ -143,7 +143,9 @@ class Approach:
         regrets[real] += paired_distances(x, y, np.ones(x.shape[1]), rows[real], columns[real], True)
         cost = mass[real] @ self._frames.centred_costs(x[rows[real]], y[columns[real]])
         strays, astray = (np.zeros(len(x) + 1, bool), np.zeros(len(y) + 1, bool)), regrets > _STRAY * scale.sale.step
-        strays[0][rows[astray]] = strays[1][columns[astray]] = strays[1][favourites[rows[astray]]] = True
+        lures = np.bincount(favourites[rows[astray]], minlength=len(y) + 1)
+        alone = astray & (lures[favourites[rows]] <= E("LU", 4))
+        strays[0][rows[alone]] = strays[1][columns[alone]] = strays[1][lures > 0] = True
         if E("V", 0):
             print(
                 "regret/step",

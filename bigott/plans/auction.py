@@ -57,7 +57,7 @@ def auction(market: Market, prices: np.ndarray, step: float, patience: float) ->
     lists, order = lists_of(totals, columns, boxes.prices), np.append(index.order, len(index.order))
     book, made, allowed, marked = Book.empty(market.p, market.q[order], prices[-1]), 0, patience * cells, 0
     most = tuple(min(max(work, _LEAST_WORK), _MOST_WORK) for work in (_BIDS * cells, _OPENED * len(order)))
-    tot, s0, n = np.zeros(3), step, len(market.p)
+    tot, s0, n = np.zeros(4), step, len(market.p)
     while not book.closed:
         check_stop()
         book = book.with_room()
@@ -67,8 +67,8 @@ def auction(market: Market, prices: np.ndarray, step: float, patience: float) ->
         if bids < 0 or step > market.greatest_step:
             raise NoSaleError
         made += bids
-        if made > allowed:
-            step, allowed = 2 * step, made + patience * cells / 4
+        if tot[3] > allowed:
+            step, allowed = 4 * step, tot[3] + 10 * cells
         if made > marked and 0 < len(unsold := book.unsold) <= _FEW:
             mark_down(index.source, boxes.leaves[unsold // LEAF, :, unsold % LEAF], unsold, lists, book, boxes.prices)
             marked = made + cells
@@ -77,7 +77,7 @@ def auction(market: Market, prices: np.ndarray, step: float, patience: float) ->
     prices[order] = np.append(boxes.prices[: len(index.order)], book.keeping if market.q[-1] else 0.0)
     if cells > E("V", 10**9):
         print(
-            f"{n}x{len(order)} step {s0:.2g} x{step / s0:.0f} list {t1 - t0:.2f} ({op / n:.0f}) bids {tot[0] / n:.1f} srch {tot[2] / n:.2f} ({tot[1] / max(tot[2], 1):.0f}) t {time.process_time() - t1:.2f} claims {held.sum() / n:.2f}",
+            f"{n}x{len(order)} step {s0:.2g} x{step / s0:.0f} list {t1 - t0:.2f} ({op / n:.0f}) bids {tot[0] / n:.1f} rises {tot[3]/n:.1f} srch {tot[2] / n:.2f} ({tot[1] / max(tot[2], 1):.0f}) t {time.process_time() - t1:.2f} claims {held.sum() / n:.2f}",
             flush=True,
         )
     return Sale((book.links[held, ROW], order[book.links[held, COLUMN]], book.claims[held, MASS]), prices, step)

@@ -44,6 +44,11 @@ class Cells:
         return Summary(*describe(self.points, self.weights[self.order], self.bounds))
 
     @property
+    def crowded(self) -> float:
+        """The share of the points whose cell has another point in another place."""
+        return float(np.diff(self.bounds)[self.summary.sizes > 0].sum() / len(self.order))
+
+    @property
     def homes(self) -> np.ndarray:
         """The cell of each point, by its own number."""
         homes = np.empty(len(self.order), np.int64)

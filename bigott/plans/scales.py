@@ -22,7 +22,7 @@ from bigott.plans.ties import Entries
 _COARSENESS = E("C", 1.0)
 _FLATTEST = E("FL", 0.25)
 """An image counts as at least this wide beside its cell, part of which may be better off with another partner."""
-_PATIENCE = E("PA", 40.0)
+_PATIENCE = E("PA", 100.0)
 """Bids for each cell after which an auction raises its step. That is about twice what most take."""
 _HOPELESS = 2.0**20
 """A step of this many times the greatest cost would end any auction that can end."""

@@ -133,7 +133,7 @@ class _Search:
                 if self.scope.tolerance:
                     gap = points.weight * approach.proved_within(self.scope.tolerance)
                     return approach.flow(), gap
-                self._start_near(approach.within(_NEAR), points)
+                self._start_near(approach.within(_NEAR, E("CR", 0.2)), points)
         rows, columns, mass = self.run().basis.pairs(self.n)
         real = columns < self.m
         return (rows[real], columns[real], mass[real]), 0.0 if self._proved else math.inf
