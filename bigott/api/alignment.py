@@ -185,7 +185,9 @@ def _posed(call: SimpleNamespace) -> tuple[Runtime, Callable[[], Transport]]:
 
 
 def _movable(problem: Problem, planned: Planned) -> float:
-    return planned.spacing.time if planned.spacing and planned.spacing.alone else movable_time(problem, planned.strategies)
+    return (
+        planned.spacing.time if planned.spacing and planned.spacing.alone else movable_time(problem, planned.strategies)
+    )
 
 
 def _options(call: SimpleNamespace, seed: int) -> Options:

@@ -13,10 +13,10 @@ from bigott.execution.passes import Passes
 from bigott.objectives.conditioning import recentred, tamed, tamed_costs
 from bigott.objectives.gain import Gain
 from bigott.objectives.operands import Operands
+from bigott.objectives.points import PointsSummand
 from bigott.objectives.prices import RATE, Prices
 from bigott.objectives.routes.base import routes
 from bigott.objectives.strategy import Form, Strategy
-from bigott.objectives.points import PointsSummand
 from bigott.objectives.summands import ClassSummand, CostSummand, Plans, Summand, TensorSummand
 from bigott.objectives.value import Value
 from bigott.plans.exact import ExactCosts

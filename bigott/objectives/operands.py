@@ -20,17 +20,19 @@ from bigott.objectives.operand import Operand, Sums, contract
 from bigott.objectives.strategy import Form, Strategy
 from bigott.objectives.workload import Workload
 from bigott.plans.base import Plan
-from bigott.tensors.points.tensor import PointTensor
 from bigott.plans.sparse import SparsePlan
 from bigott.problem.posed import Comparison
 from bigott.tensors.base import Tensor
 from bigott.tensors.chunk import Chunk, concatenate
+from bigott.tensors.points.tensor import PointTensor
 
 
 class Operands:
     def __init__(self, term: Comparison, strategy: Strategy, passes: Passes) -> None:
         if term.points:
-            term = term.between(*(side.matrix(passes) if isinstance(side, PointTensor) else side for side in term.sides))
+            term = term.between(
+                *(side.matrix(passes) if isinstance(side, PointTensor) else side for side in term.sides)
+            )
         self.term, self.strategy, self.passes = term, strategy, passes
         self.sides = [Operand(tensor, strategy.form, passes, strategy.gpu) for tensor in term.sides]
         whole = strategy.form is Form.ARRAYS and "sparse" not in (strategy.soft, strategy.sharp)

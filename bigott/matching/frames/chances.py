@@ -60,9 +60,7 @@ def weighed(spaces: Spaces, pairs: Pairs, allowed: Allowed, rng: np.random.Gener
     return odds.listed, pairs
 
 
-def _candidates(
-    spaces: Spaces, source: np.ndarray, target: np.ndarray, allowed: Allowed
-) -> np.ndarray:
+def _candidates(spaces: Spaces, source: np.ndarray, target: np.ndarray, allowed: Allowed) -> np.ndarray:
     rows, targets = np.flatnonzero(allowed.sources), np.flatnonzero(allowed.targets)
     queries, points = source[rows], target[targets]
     found = targets[spaces.finder(queries, points, LISTED, spaces.finder.hub_prices(queries, points))]

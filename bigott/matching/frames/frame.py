@@ -67,7 +67,7 @@ def evened(points: np.ndarray, variances: np.ndarray) -> np.ndarray:
     """Moves the points towards the unit sphere, in place, and the more so the more dimensions they fill."""
     dimensions = variances.sum() ** 2 / max(variances @ variances, 1e-300)
     squares = np.maximum(np.einsum("ij,ij->i", points, points), F(1e-20))
-    points *= (squares ** F(-dimensions**2 / (dimensions**2 + _MANY**2) / 2))[:, None]
+    points *= (squares ** F(-(dimensions**2) / (dimensions**2 + _MANY**2) / 2))[:, None]
     return points
 
 
@@ -86,7 +86,9 @@ class Frame:
     ) -> Frame:
         """It holds the items that are `shown`. With a fold for every source, each is turned by the others' pairs."""
         sources, rows = np.unique(pairs.sources, return_inverse=True)
-        mass = csr_array(((pairs.weights / pairs.weights.sum()).astype(F), (rows, pairs.targets)), (len(sources), len(y)))
+        mass = csr_array(
+            ((pairs.weights / pairs.weights.sum()).astype(F), (rows, pairs.targets)), (len(sources), len(y))
+        )
         targets = np.unique(pairs.targets)
         own, other, (p, q) = x[sources], y[targets], (mass.sum(1), mass.sum(0)[targets])
         centres = p @ own, q @ other

@@ -12,7 +12,7 @@ from bigott.matching.frames.verdict import is_identified
 _WIDTH = 96
 """While most pairs are wrong, more axes would only let the frame fit them."""
 _SAMPLE = 2000
-"""The items of each side that look for a partner in a step. New ones each time keep pairs from bearing themselves out."""
+"""Each side's items that seek a partner in a step. New ones each time keep pairs from confirming themselves."""
 _THIN_POOL = 2**13
 """In a thin space, any close neighbour serves as well as the partner, so they look among only this many."""
 MOST_STEPS = 64
@@ -43,7 +43,9 @@ def advanced(spaces: Spaces, search: Search, limit: int, rng: np.random.Generato
     pairs, *others = search.waiting
     pairs, score = _paired_again(spaces, pairs, _WIDTH, rng)
     scores = [*search.scores, score]
-    settled = _spent(scores, _SPAN if spaces.thin else _LONG_SPAN) or (not spaces.thin and pairs.weights.mean() >= _SETTLED and len(scores) >= _SPAN)
+    settled = _spent(scores, _SPAN if spaces.thin else _LONG_SPAN) or (
+        not spaces.thin and pairs.weights.mean() >= _SETTLED and len(scores) >= _SPAN
+    )
     if not settled and len(scores) < limit:
         return search._replace(waiting=[pairs, *others], scores=scores)
     score = float(np.mean(scores[-2:]))

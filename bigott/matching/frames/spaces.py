@@ -61,9 +61,7 @@ class Spaces:
         most = max(_FEWEST_AXES, min(map(len, self.items)) // _ITEMS_PER_AXIS)
         return [coloured(Spectrum(scores[:, :most], spreads[:most])) for scores, spreads in self.spectra]
 
-    def frame(
-        self, pairs: Pairs, shown: Items, width: int | None = None, folds: np.ndarray | None = None
-    ) -> Frame:
+    def frame(self, pairs: Pairs, shown: Items, width: int | None = None, folds: np.ndarray | None = None) -> Frame:
         """On all axes, or on the half of the first `width` that agree best."""
         x, y = (points[:, :width] for points in self._points)
         rank = x.shape[1] if width is None else width // 2

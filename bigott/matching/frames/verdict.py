@@ -31,7 +31,9 @@ def is_identified(spaces: Spaces, pairs: Pairs, rng: np.random.Generator) -> boo
     if len(own) * len(others) <= _MOST_CLAIMS:
         signs.append(_unclaimed(spaces.finder, own, others, held))
     import os
-    if os.environ.get("DBG"): print("signs", np.round(signs, 3).tolist(), spaces.thin)
+
+    if os.environ.get("DBG"):
+        print("signs", np.round(signs, 3).tolist(), spaces.thin)
     return any(share > _LEAST + _ERRORS * error for share, error in signs)
 
 
@@ -51,7 +53,8 @@ def _nearer(finder: Finder, held: np.ndarray, others: np.ndarray, rng: np.random
 
 def _unclaimed(finder: Finder, own: np.ndarray, others: np.ndarray, held: np.ndarray) -> tuple[float, float]:
     """By what share more of the held items want one that no other wants than luck could give, and its error."""
-    wanted, free = finder(own, others, 1)[:, 0], np.ones(len(others), bool)
+    prices = finder.hub_prices(others, others)
+    wanted, free = finder(own, others, 1, prices)[:, 0], np.ones(len(others), bool)
     free[wanted[~held]] = False
     luck = free.mean()
     return float(free[wanted[held]].mean() - luck), math.sqrt(luck * (1 - luck) / held.sum())

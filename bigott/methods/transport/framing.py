@@ -115,7 +115,10 @@ class Framing:
 
     def _grow(self, state: State[Work]) -> Step[Work]:
         assert state.work.search is not None
-        limit, position = self._setting.options.max_iterations or MOST_STEPS, _GROWTH if state.stage == "grow" else _REGROWTH
+        limit, position = (
+            self._setting.options.max_iterations or MOST_STEPS,
+            _GROWTH if state.stage == "grow" else _REGROWTH,
+        )
         search = advanced(self._spaces, state.work.search, limit, self._rng(position, state.steps))
         return Step(replace(state.work, search=search), done=not search.waiting)
 
@@ -131,7 +134,9 @@ class Framing:
         search, restarts = state.work.search, self._setting.options.restarts
         assert search is not None
         search = search._replace(waiting=[*search.waiting, self._landmarks(state).pairs(solution.plans["a"])])
-        return Step(replace(state.work, search=search), state.steps + 1 >= (_CORES if restarts is None else 1 + restarts))
+        return Step(
+            replace(state.work, search=search), state.steps + 1 >= (_CORES if restarts is None else 1 + restarts)
+        )
 
     def _place(self, state: State[Work]) -> Step[Work]:
         """Where nothing was identified and mirror steps can follow, it leaves them the work."""

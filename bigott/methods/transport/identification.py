@@ -8,7 +8,16 @@ from typing import NamedTuple
 from bigott.matching.links import MOST_KINDS
 from bigott.methods.transport.posing import plan_transport
 from bigott.methods.transport.setting import Options
-from bigott.methods.transport.spacing import FEWEST, MOST_DENSE, Spacing, has_spaces, may_go_alone, on_surfaces, spacing_alone, spacing_beside
+from bigott.methods.transport.spacing import (
+    FEWEST,
+    MOST_DENSE,
+    Spacing,
+    has_spaces,
+    may_go_alone,
+    on_surfaces,
+    spacing_alone,
+    spacing_beside,
+)
 from bigott.objectives.footprint import DENSE_PLAN_BYTES, SPARSE_PLAN_BYTES
 from bigott.objectives.strategy import Strategy
 from bigott.planning.budget import Budget, ShortfallError

@@ -14,8 +14,6 @@ from bigott.kernels.simplex import Basis
 from bigott.matching.chances import Chances
 from bigott.matching.frames.frame import Pairs
 from bigott.matching.frames.search import Search
-from bigott.methods.transport.framing import Framing
-from bigott.methods.transport.spacing import Spacing
 from bigott.matching.growth import Belief
 from bigott.matching.repeats import Rivalry
 from bigott.methods.transport import judging, matches
@@ -23,10 +21,12 @@ from bigott.methods.transport.attempts import Course, course_of
 from bigott.methods.transport.copies import COPY, may_be_copy, try_copy
 from bigott.methods.transport.exploring import explore, start
 from bigott.methods.transport.finishing import Finishing
+from bigott.methods.transport.framing import Framing
 from bigott.methods.transport.identification import Identification
 from bigott.methods.transport.identifying import Identifying
 from bigott.methods.transport.identity import options_identity, problem_identity
 from bigott.methods.transport.setting import Setting
+from bigott.methods.transport.spacing import Spacing
 from bigott.methods.transport.work import Candidates, Logits, Manner, Posterior, Work
 from bigott.objectives.objective import Score
 from bigott.objectives.workload import scoring_time
@@ -47,7 +47,11 @@ class Transport(Job[Work, Solution]):
     kinds = Work, Manner, Logits, Candidates, Basis, Score, Belief, Chances, Posterior, Rivalry, Search, Pairs
 
     def __init__(
-        self, setting: Setting, overrides: Overrides | None = None, identification: Identification | None = None, spacing: Spacing | None = None
+        self,
+        setting: Setting,
+        overrides: Overrides | None = None,
+        identification: Identification | None = None,
+        spacing: Spacing | None = None,
     ) -> None:
         self.setting, self.problem, self._overrides = setting, setting.problem, overrides or Overrides()
         self.tensors = [side for term in self.problem.comparisons for side in term.sides]
@@ -99,7 +103,9 @@ class Transport(Job[Work, Solution]):
     def _judge(self, state: State[Work]) -> Step[Work]:
         step = judging.judge(self.setting, state)
         assert step.contender is not None
-        return replace(step, record=Record(0, "place", "frame", step.contender.score.loss, 1.0)) if self._alone else step
+        return (
+            replace(step, record=Record(0, "place", "frame", step.contender.score.loss, 1.0)) if self._alone else step
+        )
 
     def _grown(self, work: Work, posterior: Posterior) -> Work:
         """The finish starts from the likeliest matchings."""

@@ -47,7 +47,9 @@ def has_spaces(problem: Problem, options: Options, overrides: Overrides) -> bool
     if not usual or problem.unbalanced or len(problem.relational) != 1 or len(problem.polytopes) != 1:
         return False
     (term,), comparisons = problem.relational, problem.comparisons
-    featured = len(comparisons) == len(problem.terms) and all(own is term or own.axes[1:] == FEATURES for own in comparisons)
+    featured = len(comparisons) == len(problem.terms) and all(
+        own is term or own.axes[1:] == FEATURES for own in comparisons
+    )
     filled = all(side.filled and not side.antisymmetric for side in term.sides)
     return featured and filled and len(term.axes) == 2 and term.loss.built_in
 

@@ -106,4 +106,6 @@ class Work:
 
     def cleared(self) -> Work:
         """What one attempt leaves to the next."""
-        return Work(given=self.given, any_settled=self.any_settled, framed=self.framed, posterior=self.posterior, gap=self.gap)
+        return Work(
+            given=self.given, any_settled=self.any_settled, framed=self.framed, posterior=self.posterior, gap=self.gap
+        )
