@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from bigott.kernels.compiler import inline, kernel
+from bigott.kernels.compiler import bare_kernel, inline, kernel
 from bigott.kernels.threads import over_rows
 
 _HEAP_WORK = 8
@@ -25,11 +25,13 @@ class Hooks(NamedTuple):
 def distances_to_nodes(graph: csr_array, starts: Hooks, dtype: type) -> np.ndarray:
     """A row for each node, and a column for each start."""
     out: np.ndarray = np.empty((graph.shape[0], len(starts.nodes)), dtype)
-    edges = graph.indptr.astype(np.int64), graph.indices.astype(np.int32), graph.data
+    edges = graph.indptr.astype(np.uint64), graph.indices.astype(np.uint32), graph.data
 
     def fill(some: slice) -> None:
         for number in range(some.start, some.stop):
-            out[:, number] = _dijkstra(*edges, starts.nodes[number], starts.lengths[number])
+            found, (heap, places) = np.full(len(out), np.inf), np.full((2, len(out)), -1, np.int64)
+            _dijkstra(*edges, starts.nodes[number], starts.lengths[number], found, heap, places)
+            out[:, number] = found
 
     over_rows(fill, len(starts.nodes), _HEAP_WORK * graph.nnz * len(starts.nodes))
     return out
@@ -47,12 +49,10 @@ def onward(to_nodes: np.ndarray, nodes: np.ndarray, lengths: np.ndarray) -> np.n
     return out
 
 
-@kernel
+@bare_kernel
 def _dijkstra(
-    starts: np.ndarray, ends: np.ndarray, lengths: np.ndarray, seeds: np.ndarray, offsets: np.ndarray
-) -> np.ndarray:
-    count = len(starts) - 1
-    found, heap, places = np.full(count, np.inf), np.empty(count, np.int32), np.full(count, -1, np.int32)
+    starts: np.ndarray, ends: np.ndarray, lengths: np.ndarray, seeds: np.ndarray, offsets: np.ndarray, found: np.ndarray, heap: np.ndarray, places: np.ndarray
+) -> None:
     size = 0
     for at in range(len(seeds)):
         size = _offer(found, heap, places, size, seeds[at], offsets[at])
@@ -61,7 +61,6 @@ def _dijkstra(
         _sink(found, heap, places, size, heap[size])
         for e in range(starts[node], starts[node + 1]):
             size = _offer(found, heap, places, size, ends[e], found[node] + lengths[e])
-    return found
 
 
 @inline

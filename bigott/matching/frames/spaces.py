@@ -14,9 +14,9 @@ F = np.float32
 _ITEMS_PER_AXIS, _FEWEST_AXES = 8, 8
 """With more axes for so few items, a frame could fit any pairs."""
 _HELD_SHARE, _MOST_HELD = 0.2, 2000
-_KNOWN_SHARE = 0.3
+_KNOWN_SHARE = 0.1
 """Known pairs count for up to this share of the others, so that a few settle which way round the sides lie."""
-_MOST_FOR_ONE = 0.02
+_MOST_FOR_ONE = 0.005
 """But one of them counts for no more than this share, or the frame would fit its noise."""
 
 

@@ -110,6 +110,8 @@ def _copy(setting: Setting, turn: int = 0) -> dict[str, np.ndarray] | None:
     if (given := given_colours(setting.problem)) is None:
         return None
     terms = _held(setting)
+    if not all(_alike(own.term) for own in terms):  # The range of points' distances shows only now.
+        return None
     partners = _searched(setting, terms, given, turn)
     return partners if partners and _confirmed(terms, given, partners) else None
 

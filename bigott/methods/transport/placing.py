@@ -19,7 +19,7 @@ _AXES = 8
 """Mass that has no partner goes by the leading axes alone, which a tree can search."""
 _TOLERANCE = 0.05
 """The frame itself is less exact than this."""
-_NEIGHBOURS, _MOST_ENTRIES = 16, 2**22
+_NEIGHBOURS, _SHARE, _MOST_ENTRIES = 16, 8, 2**22
 """Among how many targets a source's mass is spread, as far as the plan stays within about so many entries."""
 
 
@@ -42,7 +42,7 @@ def spread_out(polytope: Polytope, plan: Plan, targets: np.ndarray) -> Plan:
     Two samples of a surface have no true pairs, and the mean of a few neighbours is nearer the truth than any one.
     """
     free = polytope.free_part(plan.to_sparse())
-    weights, count = free.sum(0), min(_NEIGHBOURS, len(targets) // 8, _MOST_ENTRIES // max(free.nnz, 1))
+    weights, count = free.sum(0), min(_NEIGHBOURS, len(targets) // _SHARE, _MOST_ENTRIES // max(free.nnz, 1))
     used = np.flatnonzero(weights > 0)
     if min(count, len(used)) < 2:
         return plan

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from bigott.kernels.neighbours import far_apart, nearest, squared_distances
+from bigott.kernels.neighbours import FEW_COLUMNS, far_apart, nearest, squared_distances
 from bigott.kernels.paths import Hooks, distances_to_nodes, onward
 from bigott.tensors.points.rows import BLOCK_CELLS, Rows
 
@@ -18,7 +18,9 @@ MOST_NODES = 2**15
 """Of more points, a sample of this size makes the graph, so that a path takes the same time however many there are."""
 HOOKS = 4
 """Every other point hangs from this many of its nearest nodes."""
-LANDMARKS = 256
+LANDMARKS = 128
+_DENSEST = 1e-3
+"""The least spacing, as a share of the mean. Points that coincide have none."""
 _SHORTEST = 1e-300
 """Stands for a length of 0, which a sparse matrix would take for no edge."""
 
@@ -33,13 +35,25 @@ class Geodesics:
     @classmethod
     def of(cls, points: np.ndarray, unit: float) -> Geodesics:
         """A step of 1 among the `points` has the length `unit`."""
+        from scipy.spatial import KDTree
+
         order = np.random.default_rng(0).permutation(len(points))[:MOST_NODES]
+        # In the order of a tree's leaves, neighbours lie close in memory too.
+        order = order[KDTree(points[order, :FEW_COLUMNS]).indices]
         nodes = np.ascontiguousarray(points[order])
         hooks = Hooks(np.zeros((len(points), 1), np.int32), np.zeros((len(points), 1)))
         if len(order) < len(points):
             hooks = _nearest(points, nodes, HOOKS, unit)
         hooks.nodes[order], hooks.lengths[order] = np.arange(len(order))[:, None], 0
         return cls(_joined(_graph(nodes, unit), nodes, unit), hooks, order[far_apart(nodes, LANDMARKS)])
+
+    def evened(self) -> Geodesics:
+        """With each edge relative to the lengths of those about it, so that paths count about their hops."""
+        graph, rows = self.graph, np.repeat(np.arange(self.graph.shape[0]), np.diff(self.graph.indptr))
+        spacings = graph.sum(1) / np.maximum(np.diff(graph.indptr), 1)
+        roots = np.sqrt(np.maximum(spacings / (spacings.mean() or 1.0), _DENSEST))
+        graph = csr_array((graph.data / (roots[rows] * roots[graph.indices]), graph.indices, graph.indptr), graph.shape)
+        return Geodesics(graph, Hooks(self.hooks.nodes, self.hooks.lengths / roots[self.hooks.nodes] ** 2), self.landmarks)
 
     def between(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         height = max(2, 4 * BLOCK_CELLS // self.graph.shape[0])

@@ -105,7 +105,9 @@ class Geodesic(Metric):
         return self._geodesics(passes).between(rows, columns)
 
     def spectrum(self, passes: Passes) -> Spectrum:
-        return of_relations(ToLandmarks(self._geodesics(passes)), self.width, passes)
+        """In many columns, as in two assays of cells, lengths differ between the sides far more than hops do."""
+        own = self._geodesics(passes)
+        return of_relations(ToLandmarks(own.evened() if self.rows.shape[1] > FEW_COLUMNS else own), self.width, passes)
 
 
 METRICS: dict[str, type[Metric]] = {metric.name: metric for metric in (Euclidean, Cosine, Geodesic)}
