@@ -65,7 +65,7 @@ class Spaces:
         """On all axes, or on the half of the first `width` that agree best."""
         x, y = (points[:, :width] for points in self._points)
         rank = x.shape[1] if width is None else width // 2
-        return Frame.fitted(x, y, self._with_known(pairs), min(rank, THIN_WIDTH) if self.thin else rank, shown, folds)
+        return Frame.fitted(x, y, self._with_known(pairs), min(rank, THIN_WIDTH) if self.thin else rank, self.thin, shown, folds)
 
     def _with_known(self, pairs: Pairs) -> Pairs:
         count, whole = len(self.known.sources), pairs.weights.sum()

@@ -19,7 +19,7 @@ _AXES = 8
 """Mass that has no partner goes by the leading axes alone, which a tree can search."""
 _TOLERANCE = 0.05
 """The frame itself is less exact than this."""
-_NEIGHBOURS, _SHARE, _MOST_ENTRIES = 16, 8, 2**22
+_NEIGHBOURS, _SHARE, _MOST_ENTRIES = 32, 5, 2**22
 """Among how many targets a source's mass is spread, as far as the plan stays within about so many entries."""
 
 
