@@ -30,8 +30,8 @@ _WORTH_A_TREE = 2**29
 _LEEWAY = 0.3
 _CROWD, _CROWD_SAMPLE = 2, 2**12
 """A hub is known by its distances to so many of a sample of the other side."""
-_BLUR = 2.0
-"""In a thin space, axes fade whose share of the variance is below this times the squared misfit."""
+_FADING = 0.3
+"""Of a rough spectrum, axes fade whose share of the variance is below this share of the misfit."""
 _MANY = 8.0
 """From about this many dimensions on, a point's distance from the centre says more of its noise than of its place."""
 
@@ -84,7 +84,7 @@ class Frame:
 
     @classmethod
     def fitted(
-        cls, x: np.ndarray, y: np.ndarray, pairs: Pairs, rank: int, thin: bool, shown: Items, folds: np.ndarray | None = None
+        cls, x: np.ndarray, y: np.ndarray, pairs: Pairs, rank: int, rough: bool, shown: Items, folds: np.ndarray | None = None
     ) -> Frame:
         """It holds the items that are `shown`. With a fold for every source, each is turned by the others' pairs."""
         sources, rows = np.unique(pairs.sources, return_inverse=True)
@@ -103,8 +103,8 @@ class Frame:
         # Each axis gets the same spread on both sides, times the root of its correlation.
         variances = (values + 1e-30) / (values + 1e-30).sum()
         agreement = float(values.sum() / size)
-        if thin:  # Its lesser axes are finer than the misfit, and would only let the pairs fit noise.
-            variances *= (variances / (variances + _BLUR * (1 - agreement) ** 2 + 1e-12)) ** 2
+        if rough:
+            variances *= (variances / (variances + _FADING * abs(1 - agreement) + 1e-12)) ** 2
             variances /= variances.sum()
         source, target = matmul(x[shown[0]] - centres[0], left), matmul(y[shown[1]] - centres[1], right)
         if folds is not None:

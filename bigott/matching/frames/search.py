@@ -48,7 +48,7 @@ def advanced(spaces: Spaces, search: Search, limit: int, rng: np.random.Generato
     )
     if not settled and len(scores) < limit:
         return search._replace(waiting=[pairs, *others], scores=scores)
-    score = float(np.mean(scores[-2:]))
+    score = float(np.mean(scores[-2:])) + spaces.known_agreement(pairs)
     for _ in range(_WIDE_STEPS):
         pairs = _paired_again(spaces, pairs, None, rng)[0]
     if is_identified(spaces, pairs, rng):

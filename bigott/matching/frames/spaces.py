@@ -30,6 +30,7 @@ class Spaces:
     """Coordinates that mean the same on both sides."""
     gpu: bool = False
     seed: int = 0
+    rough: bool = False
 
     @property
     def smaller(self) -> int:
@@ -65,7 +66,13 @@ class Spaces:
         """On all axes, or on the half of the first `width` that agree best."""
         x, y = (points[:, :width] for points in self._points)
         rank = x.shape[1] if width is None else width // 2
-        return Frame.fitted(x, y, self._with_known(pairs), min(rank, THIN_WIDTH) if self.thin else rank, self.thin, shown, folds)
+        return Frame.fitted(x, y, self._with_known(pairs), min(rank, THIN_WIDTH) if self.thin else rank, self.rough, shown, folds)
+
+    def known_agreement(self, pairs: Pairs) -> float:
+        """The correlation of the known pairs in the frame of these, or 0 if there are none."""
+        frame = self.frame(pairs, (self.known.sources, self.known.targets))
+        size = np.linalg.norm(frame.source) * np.linalg.norm(frame.target)
+        return float(np.vdot(frame.source, frame.target) / size) if size else 0.0
 
     def _with_known(self, pairs: Pairs) -> Pairs:
         count, whole = len(self.known.sources), pairs.weights.sum()

@@ -81,7 +81,8 @@ class Framing:
         source, target = map(self._spectrum, self._term.sides)
         ours, theirs = (np.flatnonzero(side.weights > 0) for side in self._polytope.sides)
         known, seed = Pairs.of(self._polytope.known_partners), self._setting.options.seed
-        return Spaces((source, target), (ours, theirs), known, self._features(), self._spacing.gpu, seed)
+        rough = any(side.measure.rough for side in self._term.points)
+        return Spaces((source, target), (ours, theirs), known, self._features(), self._spacing.gpu, seed, rough)
 
     def _spectrum(self, side: Tensor) -> Spectrum:
         if isinstance(side, PointTensor):

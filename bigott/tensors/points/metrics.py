@@ -36,6 +36,11 @@ class Metric(ABC):
         self.rows = rows
 
     @property
+    def rough(self) -> bool:
+        """Whether the lesser axes of its spectrum hold mostly the accidents of the sample."""
+        return False
+
+    @property
     def longest(self) -> float:
         """About the greatest distance that there could be. It reads no more than a block."""
         return self.rows.extent * math.sqrt(self.rows.shape[1])
@@ -92,8 +97,13 @@ class Geodesic(Metric):
         n, width = self.rows.shape
         return n * (16 * min(width, WIDTH) + 32 * HOOKS) + min(n, MOST_NODES) * (64 * NEIGHBOURS + 8 * LANDMARKS)
 
+    @property
+    def rough(self) -> bool:
+        """In many columns, as in two assays of cells, the sides' lengths differ far more than their hops do."""
+        return self.rows.shape[1] > FEW_COLUMNS
+
     def _geodesics(self, passes: Passes) -> Geodesics:
-        if self._known is None and self.rows.shape[1] <= FEW_COLUMNS:
+        if self._known is None and not self.rough:
             points = self.rows.taken(np.arange(self.rows.shape[0]), passes)
             self._known = Geodesics.of(points if isinstance(points, np.ndarray) else points.toarray(), 1.0)
         elif self._known is None:
@@ -105,9 +115,8 @@ class Geodesic(Metric):
         return self._geodesics(passes).between(rows, columns)
 
     def spectrum(self, passes: Passes) -> Spectrum:
-        """In many columns, as in two assays of cells, lengths differ between the sides far more than hops do."""
         own = self._geodesics(passes)
-        return of_relations(ToLandmarks(own.evened() if self.rows.shape[1] > FEW_COLUMNS else own), self.width, passes)
+        return of_relations(ToLandmarks(own.evened() if self.rough else own), self.width, passes)
 
 
 METRICS: dict[str, type[Metric]] = {metric.name: metric for metric in (Euclidean, Cosine, Geodesic)}
