@@ -2,10 +2,10 @@
 
 A row with mass left claims room in its cheapest column, and bids the price at which its next best would be cheaper by
 one step. A column that overflows sends back the lowest bids, and a full one costs the lowest bid that it keeps. So no
-row holds a column that is dearer than its cheapest by more than a step.
+row holds a column that is dearer than its cheapest by much more than a step.
 
-Prices only rise. A row therefore keeps a list of columns, and goes back to the tree only when all of them cost more
-than the last one did when the list was made.
+Bids only raise prices. A row therefore keeps a list of columns, and goes back to the tree only when all of them cost
+more than the last one did when the list was made.
 
 In a partial plan, one more column takes what the rows keep, and one more row fills what the columns lack.
 """
@@ -14,162 +14,125 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bigott.kernels.boxes import Barred, Boxes, Room, room_to_search, search
-from bigott.kernels.compiler import inline, strict_kernel
+from bigott.kernels.boxes import LEAF, Barred, Boxes, Room, search
+from bigott.kernels.claims import Book, next_bidder, place
+from bigott.kernels.compiler import bare_strict_kernel, inline, strict_kernel
 
-ROW, COLUMN, _LEFT, _RIGHT, _BEFORE, _AFTER = range(6)
-"""A claim's links. Those of a column make a skew heap, those of a row a chain, and free ones a list by `_LEFT`."""
-MASS, COST, _BID, _KEY = range(4)
-"""A claim's numbers. Its key in the heap catches up with its bid when it comes to the top."""
-_HEAD, _WAITING, _FREE, _USED, _OPEN, _CURSOR = range(6)
-_RECENT = 32
-"""A row adds to one of its last few claims if it can, so that its mass does not crumble."""
-_DUST = 1e-12
-"""Less than this share of a weight is rounding error."""
+SLACK = 0.5
+"""The tree need not find a column that is cheaper by less than this share of a step, so that ties cost no time."""
+_STALE = 2.0
+"""A list is kept until it may be off by this many steps. Prices rise together, so it seldom is off at all."""
+_REACH = 8.0
+"""A row's first bid exceeds the price by at most this many steps, and the limit doubles whenever it holds a bid back.
+
+An outlier would bid millions of steps. If it then left that column, all other prices would have to catch up.
+"""
 _RESOLUTION = 2.0**-46
 """A step is at least this share of the total that it is added to."""
 
 
-class Lists(NamedTuple):
+class Bidders(NamedTuple):
+    points: np.ndarray
+    barred: Barred
     columns: np.ndarray
     costs: np.ndarray
+    """Each row's list. A place without a column has an infinite cost."""
     limits: np.ndarray
     """What each row's last column cost with its price, when the list was made."""
-
-
-class Book(NamedTuple):
-    """The state of an auction. Its last row and last column are those of a partial plan."""
-
-    p: np.ndarray
-    q: np.ndarray
-    excess: np.ndarray
-    room: np.ndarray
-    levels: np.ndarray
-    """Each row would pay this much for any of its claims, cost included."""
     reaches: np.ndarray
-    """The most steps by which each row's next bid may exceed the price. It doubles whenever it holds a bid back."""
     keeping: np.ndarray
-    """The last column's price."""
-    links: np.ndarray
-    claims: np.ndarray
-    tops: np.ndarray
-    recent: np.ndarray
-    """Each row's newest claim; and then, for each column, the last row's claim on it."""
-    queue: np.ndarray
-    counts: np.ndarray
+    """The price of the column that takes what rows keep, which is infinite if there is none."""
+    cursor: np.ndarray
+    """Where the row that fills columns goes on."""
 
     @classmethod
-    def empty(cls, p: np.ndarray, q: np.ndarray, keeping: float) -> Book:
-        n, m, partial = len(p), len(q), bool(p[-1])
-        links, claims = np.full((n + m, 6), -1, np.int32), np.zeros((n + m, 4))
-        tops, recent = np.full(m, -1, np.int32), np.full(n + partial * m, -1, np.int32)
-        counts = np.array([0, n - 1 + partial, -1, 0, np.count_nonzero(q), m])
-        rows = p.copy(), q.copy(), np.full(n, -np.inf), np.full(n, float(__import__("os").environ.get("RE",4))), np.array([keeping if q[-1] else np.inf])
-        return cls(p, q, *rows, links, claims, tops, recent, np.arange(n, dtype=np.int32), counts)
-
-    @property
-    def closed(self) -> bool:
-        return not (self.counts[_WAITING] and self.counts[_OPEN])
-
-    @property
-    def unsold(self) -> np.ndarray:
-        """The columns that have room, other than the last."""
-        return np.flatnonzero(self.room[:-1] > _DUST * self.q[:-1])
-
-    def with_room(self) -> Book:
-        """The same, with room for another claim."""
-        if self.counts[_USED] < len(self.links):
-            return self
-        more = (0, len(self.links) // 2), (0, 0)
-        return self._replace(links=np.pad(self.links, more, constant_values=-1), claims=np.pad(self.claims, more))
+    def of(
+        cls,
+        points: np.ndarray,
+        barred: Barred,
+        found: tuple[np.ndarray, np.ndarray],
+        prices: np.ndarray,
+        keeping: float,
+    ) -> Bidders:
+        """From the totals and columns that a search found at these prices, whose arrays it takes over."""
+        (totals, columns), n = found, len(points)
+        own = np.empty(n), np.full(n, _REACH), np.array([keeping]), np.array([len(prices)])
+        bidders = cls(points, barred, columns, totals, *own)
+        _keep_lists(bidders, prices)
+        return bidders
 
 
-@strict_kernel
+@bare_strict_kernel
 def bid(
-    boxes: Boxes,
-    points: np.ndarray,
-    barred: Barred,
-    lists: Lists,
-    book: Book,
-    step: float,
-    slack: float,
-    most: tuple[int, int],
-) -> tuple[int, int, int]:
-    """Go on until the book is closed or full, or `most` bids were made or nodes opened. Returns those two counts.
+    boxes: Boxes, bidders: Bidders, book: Book, step: float, most: tuple[int, int], room: Room
+) -> tuple[int, float]:
+    """Go on until the book is closed or full, or the `most` bids were made or nodes opened.
 
-    A list is kept until a column that is not on it may be cheaper by `slack`. The bids are -1 if a row has no column.
+    Returns the number of bids, or -1 if a row has no column; and the rises of prices, each counted up to one step.
     """
-    p, q, excess, _, levels, reaches, keeping, links, _, _, _, queue, counts = book
-    (columns, costs, limits), prices, n, m = lists, boxes.prices, len(p) - 1, len(q) - 1
-    totals, room, bids, opened = np.empty(columns.shape[1]), room_to_search(), 0, 0
-    searches, rises = 0, 0.0
-    while counts[_WAITING] and counts[_OPEN] and counts[_USED] < len(links) and bids < most[0] and opened < most[1]:
-        i = np.int64(queue[counts[_HEAD]])
+    n, m, bids, opened, rises = len(book.p) - 1, len(book.q) - 1, 0, 0, 0.0
+    while bids < most[0] and opened < most[1]:
+        i = next_bidder(book)
+        if i < 0:
+            break
         if i == n:
-            k = _next_cheap(prices, m, levels, counts, step)
-            cost, offer, owner = 0.0, levels[n], n + 1 + k
+            k = _next_cheap(boxes.prices[:m], book.levels, bidders.cursor, step)
+            cost, offer = 0.0, book.levels[n]
         else:
-            first, second, best = _two_best(columns, costs, i, prices)
-            if min(first, keeping[0]) > limits[i] + slack:
-                opened += _list_again(boxes, points, i, barred, lists, step / 2, totals, room)
-                searches += 1
+            first, second, best = _two_best(bidders, i, boxes.prices)
+            if min(first, bidders.keeping[0]) > bidders.limits[i] + _STALE * step:
+                totals = bidders.costs[i]
+                opened += search(
+                    boxes, bidders.points, i, 0.0, bidders.barred, SLACK * step, totals, bidders.columns[i], room
+                )
                 first, second, best = totals[0], totals[1], 0
-            k, cost, second = np.int64(columns[i, best]), costs[i, best], min(second, limits[i] + slack, keeping[0])
-            if keeping[0] < first:
-                k, cost, first, second = m, 0.0, keeping[0], min(first, limits[i] + slack)
-            if first == np.inf:
-                return -1, opened, searches, rises
-            rise = max(step, _RESOLUTION * (abs(first) + cost))
-            if second > first + reaches[i] * rise:
-                second, reaches[i] = first + reaches[i] * rise, 2 * reaches[i]
-            levels[i], offer, owner = first + rise, second - cost + rise, i
-        mass = min(excess[i], q[k])
-        excess[i] -= mass
-        if excess[i] <= _DUST * p[i]:
-            counts[_HEAD] = counts[_HEAD] + 1 if counts[_HEAD] < n else 0
-            counts[_WAITING] -= 1
-        _claim(book, i, k, owner, mass, cost, offer)
-        price = _settle(book, k, mass)
-        old = prices[k] if k < m else keeping[0]
-        if price > old:
-            rises += min((price - old) / step, 1.0)
-            if k < m:
-                prices[k] = price
+                _keep_list(bidders, i, boxes.prices)
+            k, cost = int(bidders.columns[i, best]), bidders.costs[i, best]
+            if bidders.keeping[0] < first:
+                k, cost, first, second = m, 0.0, bidders.keeping[0], first
             else:
-                keeping[0] = price
-        bids += 1
-    return bids, opened, searches, rises
+                second = min(second, bidders.keeping[0])
+            if first == np.inf:
+                return -1, rises
+            offer = _offer(bidders, book.levels, i, first, second, cost, step)
+        prices, at = (boxes.prices, k) if k < m else (bidders.keeping, 0)
+        price = max(prices[at], place(book, i, k, cost, offer))
+        prices[at], rises, bids = price, rises + min((price - prices[at]) / step, 1.0), bids + 1
+    return bids, rises
 
 
 @strict_kernel
-def mark_down(
-    points: np.ndarray, targets: np.ndarray, unsold: np.ndarray, lists: Lists, book: Book, prices: np.ndarray
-) -> None:
+def mark_down(boxes: Boxes, bidders: Bidders, unsold: np.ndarray, floor: float) -> None:
     """Lower the prices of some columns that have room, each until some row likes it as well as its best.
 
     Otherwise the last rows could reach an overpriced column only by raising all other prices, step by step.
     """
-    wanted = np.full(len(unsold), -np.inf)
-    for settling in False, True:
-        for i in range(len(points)):
-            best = min(_two_best(lists.columns, lists.costs, i, prices)[0], book.keeping[0])
-            for at, k in enumerate(unsold):
-                cost = 0.0
-                for axis in range(points.shape[1]):
-                    cost += (points[i, axis] - targets[at, axis]) ** 2
-                if settling:
-                    lists.limits[i] = min(lists.limits[i], cost + prices[k])
-                else:
-                    wanted[at] = max(wanted[at], best - cost)
+    wanted, prices = np.full(len(unsold), floor), boxes.prices
+    for i in range(len(bidders.points)):
+        best = min(_two_best(bidders, i, prices)[0], bidders.keeping[0])
         for at, k in enumerate(unsold):
-            prices[k] = min(prices[k], max(wanted[at], book.levels[-1]))
+            wanted[at] = max(wanted[at], best - _cost(boxes.leaves, bidders.points, i, k))
+    for at, k in enumerate(unsold):
+        prices[k] = min(prices[k], wanted[at])
+    for i in range(len(bidders.points)):
+        for k in unsold:
+            bidders.limits[i] = min(bidders.limits[i], _cost(boxes.leaves, bidders.points, i, k) + prices[k])
 
 
 @inline
-def _two_best(columns: np.ndarray, costs: np.ndarray, i: int, prices: np.ndarray) -> tuple[float, float, int]:
-    first, second, best = np.inf, np.inf, 0
-    for slot in range(columns.shape[1]):
-        total = costs[np.uint64(i), slot] + prices[np.uint32(columns[np.uint64(i), slot])]
+def _cost(leaves: np.ndarray, points: np.ndarray, i: int, k: int) -> float:
+    cost = 0.0
+    for axis in range(points.shape[1]):
+        cost += (points[i, axis] - leaves[k // LEAF, axis, k % LEAF]) ** 2
+    return cost
+
+
+@inline
+def _two_best(bidders: Bidders, i: int, prices: np.ndarray) -> tuple[float, float, int]:
+    """The two least totals on a row's list, and the place of the first."""
+    first, second, best, row = np.inf, np.inf, 0, np.uint64(i)
+    for slot in range(bidders.columns.shape[1]):
+        total = bidders.costs[row, slot] + prices[np.uint32(bidders.columns[row, slot])]
         second = min(second, max(first, total))
         best = slot if total < first else best
         first = min(first, total)
@@ -177,123 +140,42 @@ def _two_best(columns: np.ndarray, costs: np.ndarray, i: int, prices: np.ndarray
 
 
 @inline
-def _next_cheap(prices: np.ndarray, m: int, levels: np.ndarray, counts: np.ndarray, step: float) -> int:
+def _offer(
+    bidders: Bidders, levels: np.ndarray, i: int, first: float, second: float, cost: float, step: float
+) -> float:
+    """A row's bid for the column with the total `first`. Also raises the row's level."""
+    rise, second = max(step, _RESOLUTION * (abs(first) + cost)), min(second, bidders.limits[i] + _STALE * step)
+    if second > first + bidders.reaches[i] * rise:
+        second = first + bidders.reaches[i] * rise
+        bidders.reaches[i] = min(2 * bidders.reaches[i], 1 / _RESOLUTION)
+    levels[i] = first + rise
+    return second - cost + rise
+
+
+@inline
+def _next_cheap(prices: np.ndarray, levels: np.ndarray, cursor: np.ndarray, step: float) -> int:
     """The last row goes round the columns that are below its level, which it raises after each round."""
     while True:
-        if counts[_CURSOR] >= m:
-            least = prices[:m].min()
-            levels[-1], counts[_CURSOR] = least + max(step, _RESOLUTION * abs(least)), 0
-        counts[_CURSOR] += 1
-        if prices[counts[_CURSOR] - 1] < levels[-1]:
-            return counts[_CURSOR] - 1
+        if cursor[0] >= len(prices):
+            least = np.inf
+            for k in range(len(prices)):
+                least = min(least, prices[k])
+            levels[-1], cursor[0] = least + max(step, _RESOLUTION * abs(least)), 0
+        cursor[0] += 1
+        if prices[cursor[0] - 1] < levels[-1]:
+            return cursor[0] - 1
 
 
 @inline
-def _list_again(
-    boxes: Boxes, points: np.ndarray, i: int, barred: Barred, lists: Lists, slack: float, totals: np.ndarray, room: Room
-) -> int:
-    opened = search(boxes, points, i, 0.0, barred, slack, totals, lists.columns[i], room)
-    _keep(lists, i, totals, boxes.prices)
-    return opened
+def _keep_list(bidders: Bidders, i: int, prices: np.ndarray) -> None:
+    """Turn the totals that a search left in a row's list into costs."""
+    bidders.limits[i] = bidders.costs[i, -1]
+    for slot in range(bidders.costs.shape[1]):
+        bidders.columns[i, slot] = max(bidders.columns[i, slot], 0)
+        bidders.costs[i, slot] -= prices[bidders.columns[i, slot]]
 
 
-@inline
-def _keep(lists: Lists, i: int, totals: np.ndarray, prices: np.ndarray) -> None:
-    lists.limits[i] = totals[-1]
-    for slot in range(len(totals)):
-        lists.columns[i, slot] = max(lists.columns[i, slot], 0)
-        lists.costs[i, slot] = totals[slot] - prices[lists.columns[i, slot]]
-
-
-@strict_kernel
-def lists_of(totals: np.ndarray, columns: np.ndarray, prices: np.ndarray) -> Lists:
-    """From what a search of all rows found, whose arrays it takes over."""
-    lists = Lists(columns, totals, np.empty(len(totals)))
-    for i in range(len(totals)):
-        _keep(lists, i, totals[i], prices)
-    return lists
-
-
-@inline
-def _claim(book: Book, i: int, k: int, owner: int, mass: float, cost: float, offer: float) -> None:
-    links, claims, recent, counts = book.links, book.claims, book.recent, book.counts
-    found, tries = np.int64(recent[owner]), _RECENT
-    while found >= 0 and links[found, COLUMN] != k:
-        found, tries = links[found, _AFTER] if tries else -1, tries - 1
-    if found >= 0:
-        claims[found, MASS] += mass
-        claims[found, _BID] = max(claims[found, _BID], offer)
-    else:
-        new = counts[_FREE] if counts[_FREE] >= 0 else counts[_USED]
-        counts[_USED] += counts[_FREE] < 0
-        counts[_FREE], links[new, _BEFORE], links[new, _AFTER] = links[new, _LEFT], ~owner, recent[owner]
-        if recent[owner] >= 0:
-            links[recent[owner], _BEFORE] = new
-        recent[owner] = new
-        links[new, ROW], links[new, COLUMN], links[new, _LEFT], links[new, _RIGHT] = i, k, -1, -1
-        claims[new, MASS], claims[new, COST], claims[new, _BID], claims[new, _KEY] = mass, cost, offer, offer
-        book.tops[k] = _merged(links, claims, np.int64(book.tops[k]), new)
-
-
-@inline
-def _settle(book: Book, k: int, added: float) -> float:
-    """Send back what overflows. Returns the lowest bid that is left, or minus infinity if there is still room."""
-    p, q, excess, room, levels, _, _, links, claims, tops, recent, queue, counts = book
-    dust, price = _DUST * q[k], -np.inf
-    counts[_OPEN] -= room[k] - added <= dust < room[k]
-    room[k] -= added
-    while room[k] <= dust and price == -np.inf:
-        c = np.int64(tops[k])
-        i = links[c, ROW]
-        offer = max(claims[c, _BID], levels[i] - claims[c, COST])
-        if offer > claims[c, _KEY]:
-            claims[c, _KEY] = offer
-            tops[k] = _merged(links, claims, _without_top(links, claims, c), c)
-        elif room[k] >= -dust:
-            price = offer
-        else:
-            mass = claims[c, MASS] if claims[c, MASS] <= dust - room[k] else -room[k]
-            if excess[i] <= _DUST * p[i] < excess[i] + mass:
-                at = counts[_HEAD] + counts[_WAITING]
-                queue[at if at < len(queue) else at - len(queue)] = i
-                counts[_WAITING] += 1
-            excess[i] += mass
-            room[k] = min(room[k] + mass, dust)
-            claims[c, MASS] -= mass
-            if claims[c, MASS] <= 0:
-                tops[k] = _without_top(links, claims, c)
-                _release(links, recent, counts, c)
-    return price
-
-
-@inline
-def _release(links: np.ndarray, recent: np.ndarray, counts: np.ndarray, claim: int) -> None:
-    before, after = links[claim, _BEFORE], links[claim, _AFTER]
-    if before >= 0:
-        links[before, _AFTER] = after
-    else:
-        recent[~before] = after
-    if after >= 0:
-        links[after, _BEFORE] = before
-    links[claim, ROW], links[claim, _LEFT], counts[_FREE] = -1, counts[_FREE], claim
-
-
-@inline
-def _without_top(links: np.ndarray, claims: np.ndarray, top: int) -> int:
-    left, right = np.int64(links[top, _LEFT]), np.int64(links[top, _RIGHT])
-    links[top, _LEFT] = links[top, _RIGHT] = -1
-    return _merged(links, claims, left, right)
-
-
-@inline
-def _merged(links: np.ndarray, claims: np.ndarray, a: int, b: int) -> int:
-    if a < 0 or b < 0 or claims[b, _KEY] < claims[a, _KEY]:
-        a, b = (max(a, b), -1) if a < 0 or b < 0 else (b, a)
-    top = a
-    while b >= 0:
-        right = np.int64(links[a, _RIGHT])
-        if right < 0 or claims[b, _KEY] < claims[right, _KEY]:
-            right, b = b, right
-        links[a, _LEFT], links[a, _RIGHT] = right, links[a, _LEFT]
-        a = right
-    return top
+@bare_strict_kernel
+def _keep_lists(bidders: Bidders, prices: np.ndarray) -> None:
+    for i in range(len(bidders.limits)):
+        _keep_list(bidders, i, prices)

@@ -15,13 +15,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bigott.kernels.compiler import inline, kernel, strict_kernel
+from bigott.kernels.compiler import bare_strict_kernel, inline, kernel, strict_kernel
 from bigott.kernels.pricing import insert
 
 LEAF, FAN = 16, 8
 """The columns in a leaf, and the children of a node. Both are powers of two, as the cells that they stand for are."""
-CENTRE, HALF, SLOPE, CURVATURE, FLATNESS = range(5)
-"""What a node has for each axis. The last is the inverse of the curvature."""
+_CENTRE, _HALF, _SLOPE, _CURVATURE, _FLATNESS, FIELDS = range(0, 6 * FAN, FAN)
+"""Where a group has its siblings' numbers for an axis, and their count. Flatness is the inverse of curvature."""
 _ROUNDING = 2.0**-46
 """A bound is lowered by this share of the terms that it is the sum of, which covers their rounding errors."""
 _MOST_WAITING = 16 * FAN
@@ -33,7 +33,7 @@ class Boxes(NamedTuple):
     leaves: np.ndarray
     """The coordinates, by leaf, axis and column."""
     shapes: np.ndarray
-    """By group, axis, field and sibling. The last group is the top one."""
+    """By group and axis. The last group is the top one."""
     bases: np.ndarray
     """By node. Infinite for those that pad a group."""
     children: np.ndarray
@@ -75,10 +75,10 @@ def fit_shapes(points: np.ndarray, anchors: np.ndarray, size: int, shapes: np.nd
             y, x = sums[0, axis] / (stop - start), sums[1, axis] / (stop - start)
             variance, covariance = sums[2, axis] - y * sums[0, axis], sums[3, axis] - x * sums[0, axis]
             curvature = covariance / variance if variance > 0 and covariance > _ROUNDING * variance else _ROUNDING
-            centre, own = (low[axis] + high[axis]) / 2, shapes[node // FAN, axis, :, node % FAN]
-            own[CENTRE], own[HALF] = centre, max(high[axis] - centre, centre - low[axis])
-            own[SLOPE] = (anchors[start, axis] - centre) + x + curvature * (centre - points[start, axis] - y)
-            own[CURVATURE], own[FLATNESS] = curvature, 1 / curvature
+            centre, own = (low[axis] + high[axis]) / 2, shapes[node // FAN, axis, node % FAN :]
+            own[_CENTRE], own[_HALF] = centre, max(high[axis] - centre, centre - low[axis])
+            own[_SLOPE] = (anchors[start, axis] - centre) + x + curvature * (centre - points[start, axis] - y)
+            own[_CURVATURE], own[_FLATNESS] = curvature, 1 / curvature
 
 
 @strict_kernel
@@ -95,8 +95,11 @@ def set_bases(boxes: Boxes) -> None:
                 price = prices[leaf * LEAF + lane]
                 gaps[lane] = price * (1 - _ROUNDING if price > 0 else 1 + _ROUNDING)
             for axis in range(leaves.shape[1]):
-                centre, slope = shapes[group, axis, CENTRE, sibling], 2 * weight * shapes[group, axis, SLOPE, sibling]
-                flatter = weight * (1 - shapes[group, axis, CURVATURE, sibling])
+                centre, slope = (
+                    shapes[group, axis, _CENTRE + sibling],
+                    2 * weight * shapes[group, axis, _SLOPE + sibling],
+                )
+                flatter = weight * (1 - shapes[group, axis, _CURVATURE + sibling])
                 for lane in range(LEAF):
                     z = leaves[leaf, axis, lane] - centre
                     gaps[lane] += z * (flatter * z - slope)
@@ -109,11 +112,11 @@ def set_bases(boxes: Boxes) -> None:
 def _add_bounds(shapes: np.ndarray, group: int, points: np.ndarray, row: int, sums: np.ndarray) -> None:
     """Without the bases."""
     for axis in range(shapes.shape[1]):
-        x, fields = points[row, axis], shapes[group, axis].ravel()
+        x, fields = points[row, axis], shapes[group, axis]
         for lane in range(FAN):
-            apart, half = x - fields[CENTRE * FAN + lane], fields[HALF * FAN + lane]
-            pull, curvature = abs(apart - fields[SLOPE * FAN + lane]), fields[CURVATURE * FAN + lane]
-            z = pull * fields[FLATNESS * FAN + lane]
+            apart, half = x - fields[_CENTRE + lane], fields[_HALF + lane]
+            pull, curvature = abs(apart - fields[_SLOPE + lane]), fields[_CURVATURE + lane]
+            z = pull * fields[_FLATNESS + lane]
             z = z if z < half else half
             size = apart * apart + half * (abs(apart) + pull + (1 + curvature) * half)
             sums[lane] += apart * apart + z * (curvature * z - 2 * pull) - _ROUNDING * size
@@ -130,13 +133,12 @@ def _is_barred(barred: Barred, row: int, column: int) -> bool:
     return False
 
 
-@inline
 def room_to_search() -> Room:
     """The nodes that wait, their bounds, and the sums for one leaf or group."""
     return np.empty(_MOST_WAITING, np.int64), np.empty(_MOST_WAITING), np.empty(LEAF)
 
 
-@strict_kernel
+@bare_strict_kernel
 def search(
     boxes: Boxes,
     points: np.ndarray,
@@ -154,7 +156,9 @@ def search(
     """
     (leaves, shapes, bases, children, _, prices, fine, weight), (waiting, bounds, sums) = boxes, room
     worst, opened, count, lowered = np.inf, 0, 1, own - _ROUNDING * abs(own) + slack
-    totals[:], columns[:], waiting[0], bounds[0] = np.inf, -1, -1, -np.inf
+    waiting[0], bounds[0] = -1, -np.inf
+    for slot in range(len(totals)):
+        totals[slot], columns[slot] = np.inf, -1
     while count:
         count -= 1
         if bounds[count] >= worst:
@@ -186,7 +190,7 @@ def search(
     return opened
 
 
-@strict_kernel
+@bare_strict_kernel
 def search_rows(
     boxes: Boxes,
     points: np.ndarray,
@@ -196,9 +200,10 @@ def search_rows(
     slack: float,
     totals: np.ndarray,
     columns: np.ndarray,
+    room: Room,
 ) -> int:
     """`search` for a range of rows."""
-    room, opened = room_to_search(), 0
+    opened = 0
     for row in range(*rows):
         opened += search(boxes, points, row, own[row], barred, slack, totals[row], columns[row], room)
     return opened

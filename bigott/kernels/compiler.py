@@ -24,6 +24,11 @@ def bare_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return _compiled(function, _FLAGS, _nrt=False)
 
 
+def bare_strict_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that is both bare and strict."""
+    return _compiled(function, False, _nrt=False)
+
+
 def _compiled(function: Callable[..., Any], flags: set[str] | bool, **options: Any) -> Callable[..., Any]:
     options |= {"nogil": True, "fastmath": flags, "error_model": "numpy"}
     try:

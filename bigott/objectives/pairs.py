@@ -175,7 +175,8 @@ class _PairedFibers(Table):
         plain = self.loss.name == "square" and isinstance(self.source, np.ndarray)
         if not plain or np.ptp(self.weights) or self.weights[0] <= 0:
             return None
-        return Points(*(self.source, self.target)[:: -1 if self.turned else 1], float(self.weights[0]))
+        rows, columns = (self.target, self.source) if self.turned else (self.source, self.target)
+        return Points(rows, columns, float(self.weights[0]))
 
     def transposed(self) -> Table:
         return replace(self, turned=not self.turned)

@@ -1,28 +1,28 @@
 """One auction between cells, from prices that are nearly right."""
 
-import os
-import time
 from typing import NamedTuple
 
 import numpy as np
 
-from bigott.kernels.auction import COLUMN, MASS, ROW, Book, Lists, bid, lists_of, mark_down
-from bigott.kernels.boxes import LEAF, set_bases
+from bigott.kernels.auction import SLACK, Bidders, bid, mark_down
+from bigott.kernels.boxes import room_to_search, set_bases
+from bigott.kernels.claims import COLUMN, MASS, ROW, Book
 from bigott.kernels.threads import check_stop
 from bigott.plans.index import Index
 from bigott.plans.ties import Entries
 
-E = lambda name, value: type(value)(os.environ.get(name, value))
-_WIDTH = E("K", 16)
+FALL = 4.0
+"""The step falls by about this factor from one auction to the next, which halves the cells' radii."""
+_WIDTH = 16
 """The columns on a row's list. From half to twice as many take about the same time."""
-_SLACK = E("SL", 2.0)
-"""A list is kept until it may be off by this many steps. Prices rise together, so it seldom is off at all."""
-_BIDS, _OPENED = 4, E("OP", 8)
+_WORK = 8
 """The tree's bounds are renewed after so many bids or opened nodes for each cell, beside which that takes no time."""
 _LEAST_WORK, _MOST_WORK = 2**12, 2**22
-"""The limits on both between two looks at Ctrl-C."""
+"""The limits on either between two looks at Ctrl-C."""
 _FEW = 32
-"""So many unsold columns are marked down in the time of the bids between two renewals."""
+"""So many unsold columns are marked down in about the time of a bid by each cell."""
+_AMPLE = 10
+"""An auction whose step is as great as the errors of its prices needs fewer rises than this for each cell."""
 
 
 class NoSaleError(Exception):
@@ -30,9 +30,9 @@ class NoSaleError(Exception):
 
 
 class Market(NamedTuple):
-    """The row after the index's last fills columns, and the column after its last takes what rows keep."""
+    """The row after the tree's last fills columns, and the column after its last takes what rows keep."""
 
-    index: Index
+    tree: Index
     p: np.ndarray
     q: np.ndarray
     greatest_step: float
@@ -45,39 +45,36 @@ class Sale(NamedTuple):
     prices: np.ndarray
     step: float
     """The greatest that was taken."""
+    rises: float = 0.0
+    """Of prices, for each cell."""
 
 
 def auction(market: Market, prices: np.ndarray, step: float, patience: float) -> Sale:
-    """After `patience` bids for each cell, the prices have turned out to be far off, and the step keeps doubling."""
-    t0 = time.process_time()
-    index, boxes, cells = market.index, market.index.boxes, len(market.p) + len(market.q)
+    """After `patience` rises for each cell, the prices have turned out to be far off, and the step grows."""
+    index, order = market.tree, np.append(market.tree.order, len(market.tree.order))
     index.charge(prices[:-1])
-    totals, columns, op = index.search(_WIDTH, step / 2)
-    t1 = time.process_time()
-    lists, order = lists_of(totals, columns, boxes.prices), np.append(index.order, len(index.order))
-    book, made, allowed, marked = Book.empty(market.p, market.q[order], prices[-1]), 0, patience * cells, 0
-    most = tuple(min(max(work, _LEAST_WORK), _MOST_WORK) for work in (_BIDS * cells, _OPENED * len(order)))
-    tot, s0, n = np.zeros(4), step, len(market.p)
+    found, keeping = index.search(_WIDTH, SLACK * step)[:2], prices[-1] if market.q[-1] else np.inf
+    bidders = Bidders.of(index.source, index.barred, found, index.boxes.prices, keeping)
+    book, step, rises = _bidding(market, bidders, Book.empty(market.p, market.q[order]), step, patience)
+    held, prices = book.links[:, ROW] >= 0, np.empty(len(order))
+    prices[order] = np.append(index.boxes.prices[: len(index.order)], bidders.keeping if market.q[-1] else 0.0)
+    return Sale((book.links[held, ROW], order[book.links[held, COLUMN]], book.claims[held, MASS]), prices, step, rises)
+
+
+def _bidding(market: Market, bidders: Bidders, book: Book, step: float, patience: float) -> tuple[Book, float, float]:
+    boxes, cells, unmarked, risen = market.tree.boxes, len(market.p) + len(market.q), 0, 0.0
+    most = tuple(min(max(_WORK * count, _LEAST_WORK), _MOST_WORK) for count in (cells, len(market.q)))
     while not book.closed:
         check_stop()
         book = book.with_room()
-        r = bid(boxes, index.source, index.barred, lists, book, step, _SLACK * step, most)
-        tot += r
-        bids = r[0]
+        bids, rises = bid(boxes, bidders, book, step, most, room_to_search())
         if bids < 0 or step > market.greatest_step:
             raise NoSaleError
-        made += bids
-        if tot[3] > allowed:
-            step, allowed = 4 * step, tot[3] + 10 * cells
-        if made > marked and 0 < len(unsold := book.unsold) <= _FEW:
-            mark_down(index.source, boxes.leaves[unsold // LEAF, :, unsold % LEAF], unsold, lists, book, boxes.prices)
-            marked = made + cells
+        risen, unmarked = risen + rises / cells, unmarked - bids
+        if risen > patience:
+            step, patience = FALL * step, risen + _AMPLE
+        if unmarked < 0 and 0 < len(unsold := book.unsold) <= _FEW:
+            mark_down(boxes, bidders, unsold, book.levels[-1])
+            unmarked = cells
         set_bases(boxes)
-    held, prices = book.links[:, ROW] >= 0, np.empty(len(order))
-    prices[order] = np.append(boxes.prices[: len(index.order)], book.keeping if market.q[-1] else 0.0)
-    if cells > E("V", 10**9):
-        print(
-            f"{n}x{len(order)} step {s0:.2g} x{step / s0:.0f} list {t1 - t0:.2f} ({op / n:.0f}) bids {tot[0] / n:.1f} rises {tot[3]/n:.1f} srch {tot[2] / n:.2f} ({tot[1] / max(tot[2], 1):.0f}) t {time.process_time() - t1:.2f} claims {held.sum() / n:.2f}",
-            flush=True,
-        )
-    return Sale((book.links[held, ROW], order[book.links[held, COLUMN]], book.claims[held, MASS]), prices, step)
+    return book, step, risen

@@ -43,7 +43,7 @@ class Cells:
     def summary(self) -> Summary:
         return Summary(*describe(self.points, self.weights[self.order], self.bounds))
 
-    @property
+    @cached_property
     def crowded(self) -> float:
         """The share of the points whose cell has another point in another place."""
         return float(np.diff(self.bounds)[self.summary.sizes > 0].sum() / len(self.order))

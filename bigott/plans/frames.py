@@ -32,20 +32,21 @@ class Frames(NamedTuple):
     target: Frame
 
     @classmethod
-    def between(cls, source: np.ndarray, target: np.ndarray, balanced: bool) -> Frames:
+    def between(cls, source: np.ndarray, target: np.ndarray, partial: bool) -> Frames:
         """The points are in random order. The sides of a partial plan can only move together."""
         (x_middle, x_spread), (y_middle, y_spread) = _gaussian(source[:_SAMPLE]), _gaussian(target[:_SAMPLE])
         same = np.eye(source.shape[1])
-        if not (balanced and x_spread.any() and y_spread.any()):
-            return cls(Frame(x_middle, same), Frame(y_middle if balanced else x_middle, same))
+        if partial or not (x_spread.any() and y_spread.any()):
+            return cls(Frame(x_middle, same), Frame(x_middle if partial else y_middle, same))
         x_size, y_size = np.trace(x_spread), np.trace(y_spread)
         root, inverse = _power(x_spread / x_size, 0.5), _power(x_spread / x_size, -0.5)
         monge = inverse @ _power(root @ (y_spread / y_size) @ root, 0.5) @ inverse * (y_size**0.5 / x_size**0.5)
         return cls(Frame(x_middle, _power(monge, 0.5)), Frame(y_middle, _power(monge, -0.5)))
 
-    def centred_costs(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-        """The old costs of some pairs, without the offset between the sides, from their new coordinates."""
-        return _squares(source @ self.target.matrix - target @ self.source.matrix)
+    def old_costs(self, source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From the new coordinates of some pairs: their costs, and the same without the offset between the sides."""
+        apart = source @ self.target.matrix - target @ self.source.matrix
+        return _squares(apart + (self.source.middle - self.target.middle)), _squares(apart)
 
     def old_prices(self, prices: np.ndarray, target: np.ndarray) -> np.ndarray:
         """From the new prices and coordinates of targets."""

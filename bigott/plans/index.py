@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.sparse import csr_array
 
-from bigott.kernels.boxes import FAN, FLATNESS, LEAF, Barred, Boxes, fit_shapes, search_rows, set_bases
+from bigott.kernels.boxes import FAN, FIELDS, LEAF, Barred, Boxes, fit_shapes, room_to_search, search_rows, set_bases
 from bigott.kernels.simplex import Prices
 from bigott.kernels.threads import over_rows
 from bigott.plans.cells import Cells
@@ -52,7 +52,15 @@ class Index:
 
         def fill(rows: slice) -> int:
             return search_rows(
-                self.boxes, self.source, (rows.start, rows.stop), own, self.barred, slack, totals, columns
+                self.boxes,
+                self.source,
+                (rows.start, rows.stop),
+                own,
+                self.barred,
+                slack,
+                totals,
+                columns,
+                room_to_search(),
             )
 
         return totals, columns, sum(over_rows(fill, n, _SEARCH * self.source.size))
@@ -80,7 +88,7 @@ def _boxes(points: np.ndarray, anchors: np.ndarray, weight: float) -> Boxes:
     while tiers[-1] > FAN:
         tiers.append(math.ceil(tiers[-1] / FAN))
     firsts = np.cumsum([0, *(math.ceil(nodes / FAN) for nodes in tiers)])
-    shapes = np.zeros((firsts[-1], width, FLATNESS + 1, FAN))
+    shapes = np.zeros((firsts[-1], width, FIELDS))
     children, parents = np.full(FAN * len(shapes), -1), np.full(len(shapes), -1)
     for tier, count in enumerate(tiers):
         fit_shapes(points, anchors, LEAF * FAN**tier, shapes[firsts[tier] :])

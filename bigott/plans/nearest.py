@@ -5,8 +5,9 @@ import numpy as np
 from bigott.plans.approach import Approach
 from bigott.plans.auction import NoSaleError
 from bigott.plans.base import Plan
+from bigott.plans.exact import ExactCosts
 from bigott.plans.polytope import DUST, Polytope
-from bigott.plans.rounding import any_plan, plan_of_flow
+from bigott.plans.rounding import any_plan, cheapest_plan, plan_of_flow
 
 
 def nearest_plan(polytope: Polytope, source: np.ndarray, target: np.ndarray, tolerance: float) -> Plan:
@@ -16,18 +17,14 @@ def nearest_plan(polytope: Polytope, source: np.ndarray, target: np.ndarray, tol
     """
     if polytope.moved <= DUST * polytope.mass:
         return any_plan(polytope)
-    moved, sides = (
-        None if polytope.share is None else polytope.moved,
-        slice(None, None, 1 if len(source) >= len(target) else -1),
-    )
-    barred = polytope.forbidden if polytope.forbidden is None or sides.step > 0 else polytope.forbidden.T.tocsr()
+    wide, barred = len(source) < len(target), polytope.forbidden
+    points, weights, moved = (source, target), polytope.free, None if polytope.share is None else polytope.moved
+    if wide:
+        points, weights, barred = points[::-1], weights[::-1], None if barred is None else barred.T.tocsr()
+    approach = Approach(points, weights, moved, barred, polytope.seed)
     try:
-        *pairs, mass = (
-            Approach((source, target)[sides], polytope.free[sides], moved, barred, polytope.seed)
-            .within(tolerance)
-            .flow()
-        )
+        approach.refine(tolerance)
     except NoSaleError:
-        return any_plan(polytope)  # It names an item that the forbidden pairs leave without a partner.
-    rows, columns = pairs[sides]
-    return plan_of_flow(polytope, (rows, columns, mass))
+        return cheapest_plan(polytope, ExactCosts(polytope.shape))  # It names an item that has nowhere to go.
+    rows, columns, mass = approach.flow()
+    return plan_of_flow(polytope, (columns, rows, mass) if wide else (rows, columns, mass))

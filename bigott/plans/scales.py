@@ -13,17 +13,16 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from bigott.kernels.cells import images
-from bigott.plans.auction import E, Market, Sale, auction
+from bigott.plans.auction import Market, Sale, auction
 from bigott.plans.cells import Cells
 from bigott.plans.index import Index
 from bigott.plans.ragged import row_numbers
 from bigott.plans.ties import Entries
 
-_COARSENESS = E("C", 1.0)
-_FLATTEST = E("FL", 0.25)
+_FLATTEST = 0.25
 """An image counts as at least this wide beside its cell, part of which may be better off with another partner."""
-_PATIENCE = E("PA", 100.0)
-"""Bids for each cell after which an auction raises its step. That is about twice what most take."""
+_PATIENCE = 100.0
+"""Rises of prices for each cell, after which an auction raises its step. Most take from a tenth to half as many."""
 _HOPELESS = 2.0**20
 """A step of this many times the greatest cost would end any auction that can end."""
 
@@ -71,35 +70,48 @@ class Scale:
         """The next scale. The points of the masks `parted`, for each side, get cells of their own."""
         source, target = (self._split(side, step, parted and parted[side]) for side in (0, 1))
         (x, p, _), (y, q, _), terms = source.summary, target.summary, self.terms
-        prices, anchors = self.prices_at(y, target.parents_in(self.target))
+        prices, anchors = self._prices_at(y, target.parents_in(self.target))
         index = Index(x, y, anchors, None if terms.barred is None else _between_points(terms.barred, source, target))
         market = Market(index, np.append(p, terms.lacking), np.append(q, terms.kept), _HOPELESS * terms.greatest)
         sale = auction(market, np.append(prices, self.sale.prices[-1]), step, self.patience)
         # An auction that had to go back to the last step was given too little time, and the series has to get on.
-        return Scale(
-            source, target, sale, terms, self.patience * (2 if sale.step > max(step, 0.99 * self.sale.step) else 1)
-        )
+        stalled = sale.step > step and 2 * sale.step > self.sale.step
+        return Scale(source, target, sale, terms, self.patience * (2 if stalled else 1))
 
     def _split(self, side: int, step: float, parted: np.ndarray | None) -> Cells:
         cells = (self.source, self.target)[side]
-        limits = _COARSENESS * step / np.maximum(self._images[side].stretches, _FLATTEST)
+        limits = step / np.maximum(self._images[side].stretches, _FLATTEST)
         if parted is not None:
             limits[cells.homes[parted]] = -1.0
         return cells.split(limits)
 
-    def prices_at(self, points: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The prices and the anchors of targets within these cells. Too low a price is sooner set right."""
+    def point_prices(self) -> tuple[np.ndarray, np.ndarray]:
+        """The price and the anchor of each target."""
+        return self._prices_at(self.target.given, self.target.homes)
+
+    def _prices_at(self, points: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For targets within these cells. Their curvature errs low, since too low a price is sooner set right."""
         centres, (anchors, stretches) = self.target.summary.centres[cells], (own[cells] for own in self._images[1])
         offsets, stretches = points - centres, np.minimum(stretches, 1.0)[:, None]
         slopes = 2 * (anchors - centres) + (stretches - 1) * offsets
         return self.sale.prices[cells] + np.einsum("ij,ij->i", slopes, offsets), anchors + stretches * offsets
 
     @cached_property
-    def moved(self) -> Entries:
-        """The flow between cells."""
-        rows, columns, mass = self.sale.flow
-        real = (rows < len(self.source)) & (columns < len(self.target))
-        return rows[real].astype(np.int64), columns[real].astype(np.int64), mass[real]
+    def moved_cells(self) -> Entries:
+        return _moved(self.sale.flow, len(self.source), len(self.target))
+
+    @property
+    def moved_points(self) -> Entries:
+        return _moved(self.flow, len(self.source.order), len(self.target.order))
+
+    @property
+    def keeping(self) -> float:
+        """What a row pays to keep its mass, which is infinite if none may."""
+        return float(self.sale.prices[-1]) if self.terms.kept else np.inf
+
+    @property
+    def crowded(self) -> float:
+        return max(self.source.crowded, self.target.crowded)
 
     @cached_property
     def flow(self) -> Entries:
@@ -110,12 +122,18 @@ class Scale:
 
     @cached_property
     def _images(self) -> list[_Images]:
-        (rows, columns, mass), x, y, found = self.moved, self.source.summary, self.target.summary, []
+        (rows, columns, mass), x, y, found = self.moved_cells, self.source.summary, self.target.summary, []
         for cells, partners, own, other in (rows, columns, x, y), (columns, rows, y, x):
             centres = own.centres.copy()
             spreads = images(cells, partners, mass, other.centres, (own.sizes, other.sizes), centres)
             found.append(_Images(centres, np.sqrt(spreads / np.where(own.sizes > 0, own.sizes, np.inf))))
         return found
+
+
+def _moved(flow: Entries, n: int, m: int) -> Entries:
+    rows, columns, mass = flow
+    real = (rows < n) & (columns < m)
+    return rows[real].astype(np.int64), columns[real].astype(np.int64), mass[real]
 
 
 def _between_points(barred: csr_array, source: Cells, target: Cells) -> csr_array:

@@ -8,7 +8,6 @@ can avoid, however large, then take no part in any price.
 import itertools
 import math
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,9 +17,9 @@ from scipy.sparse import csr_array
 from bigott.kernels.placement import on_host
 from bigott.kernels.simplex import CLOSED, Basis, maximise
 from bigott.plans.approach import Approach
-from bigott.plans.auction import E, NoSaleError
-from bigott.plans.exact import ExactCosts, Pairs, Points
-from bigott.plans.index import Index, prunes
+from bigott.plans.auction import NoSaleError
+from bigott.plans.exact import ExactCosts, Pairs
+from bigott.plans.points import Near, flow_on_a_line, near_start, suits_a_tree
 from bigott.plans.ragged import entries_at, from_rows
 from bigott.plans.tall import Solved, TallStart, is_tall
 from bigott.plans.ties import Entries, paired_around, tie_generator, tie_orders
@@ -31,8 +30,6 @@ _NARROW = 32
 """Nor do those with this few columns, whose rows take no more room than a shortlist."""
 _CHEAPEST, _RANDOM = 12, 8
 """A row's shortlist. While prices are far off, all rows want the same columns, and random pairs set that right."""
-_NEAR = E("NEAR", 1e-7)
-"""Auctions bring a plan within this share of the least cost sooner than pivots do."""
 _GROWTH = 2.0**10
 _MOST_PENALTY = 1e280
 """Costs beyond this are as good as infinite, since sums of them would be."""
@@ -80,10 +77,32 @@ def cheapest_flow(
     if wide:
         costs, scope, p, q = costs.transposed(), scope.transposed(), q, p
     try:
-        (rows, columns, mass), gap = _Search(costs, p, q, moved, seed, scope).flow()
+        (rows, columns, mass), gap = _upright_flow(costs, (p, q), moved, seed, scope)
     except InfeasibleError as error:
         raise InfeasibleError(int(wide), *error.args) from None
     return (columns, rows, mass) if wide else (rows, columns, mass), gap
+
+
+def _upright_flow(
+    costs: ExactCosts, weights: tuple[np.ndarray, np.ndarray], moved: float | None, seed: int, scope: Scope
+) -> tuple[Entries, float]:
+    """With at least as many rows as columns. A search with a start is a step of a descent, and near its end already."""
+    points = costs.points if scope.start is None and scope.among is None and not _is_small(*costs.shape) else None
+    if points and points.source.shape[1] == 1 and moved is None and costs.entries is None:
+        return flow_on_a_line(points, weights, seed), 0.0
+    near = None
+    if points and moved != 0 and all(own.any() for own in weights) and suits_a_tree(points):
+        approach = Approach((points.source, points.target), weights, moved, costs.entries, seed)
+        with suppress(NoSaleError):  # The simplex finds the item that has nowhere to go.
+            if scope.tolerance:
+                gap = points.weight * approach.prove(scope.tolerance)
+                return approach.flow(), gap
+            costs, near = near_start(costs, points, approach, partial=moved is not None)
+    return _Search(costs, *weights, moved, seed, scope).flow(near)
+
+
+def _is_small(n: int, m: int) -> bool:
+    return n * m <= _WHOLE or m <= _NARROW
 
 
 def guessed_prices(columns: np.ndarray, earned: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -111,9 +130,8 @@ class _Search:
         self, costs: ExactCosts, p: np.ndarray, q: np.ndarray, moved: float | None, seed: int, scope: Scope
     ) -> None:
         self.n, self.m = costs.shape
-        self.whole = scope.among is None and (self.n * self.m <= _WHOLE or self.m <= _NARROW)
-        self.points = costs.points if not self.whole and _suits_a_tree(costs, (p, q), moved, scope) else None
-        self.costs = costs.written_out() if (self.whole or scope.hold) and not (costs.quick or self.points) else costs
+        self.whole = scope.among is None and _is_small(self.n, self.m)
+        self.costs = costs.written_out() if (self.whole or scope.hold) and not (costs.quick or costs.index) else costs
         self.p, self.q = p, q if moved is None else np.append(q, max(p.sum() - moved, 0.0))
         self.moved, self.seed, self.scope = moved, seed, scope
         self.orders = tie_orders(seed, (self.n, len(self.q)))
@@ -126,20 +144,15 @@ class _Search:
     def _rng(self) -> np.random.Generator:
         return tie_generator(self.seed)
 
-    def flow(self) -> tuple[Entries, float]:
-        if points := self.points:
-            with suppress(NoSaleError):  # The simplex finds the item that has nowhere to go.
-                approach = Approach(points[:2], (self.p, self.q[: self.m]), self.moved, self.costs.entries, self.seed)
-                if self.scope.tolerance:
-                    gap = points.weight * approach.proved_within(self.scope.tolerance)
-                    return approach.flow(), gap
-                self._start_near(approach.within(_NEAR, E("CR", 0.2)), points)
-        rows, columns, mass = self.run().basis.pairs(self.n)
+    def flow(self, near: Near | None = None) -> tuple[Entries, float]:
+        rows, columns, mass = self.run(near).basis.pairs(self.n)
         real = columns < self.m
         return (rows[real], columns[real], mass[real]), 0.0 if self._proved else math.inf
 
-    def run(self) -> _Search:
-        if self.costs.index is None and self.scope.among is None and is_tall(int(np.count_nonzero(self.p)), self.m):
+    def run(self, near: Near | None = None) -> _Search:
+        if near is not None:
+            self._start_near(near)
+        elif self.scope.among is None and is_tall(int(np.count_nonzero(self.p)), self.m):
             self._start_tall()
         elif self.scope.start is not None:
             self._start_from(self.scope.start)
@@ -211,26 +224,14 @@ class _Search:
         prices = guessed_prices(columns, -mass * self.costs.at(rows, columns), self.q)
         self._pivot(self._gains(np.concatenate([np.zeros(self.n), np.where(self.q > 0, prices, CLOSED)])))
 
-    def _start_near(self, approach: Approach, points: Points) -> None:
-        """A plan's pairs leave most prices open. With the auction's as the gains of detours, few need a pivot."""
-        prices, (rows, columns, _) = approach.prices(), approach.flow()
-        index = Index(points.source, points.target, prices.anchors, self.costs.entries, points.weight)
-        self.costs, charged = (
-            replace(self.costs, index=index),
-            np.nan_to_num(points.weight * prices.columns, nan=CLOSED),
-        )
-        index.charge(charged)
-        least = index.search(1)[0][:, 0]
-        if self.moved is None:
-            self._guesses[self.n :] = np.where(self.q > 0, charged, 0.0)
-        elif self.q[-1]:
-            self._guesses[-1] = points.weight * prices.keeping
-            least = np.minimum(least, self._guesses[-1])
-        self._guesses[: self.n] = np.where(self.p > 0, -least, 0.0)
-        self.penalty = _GROWTH * points.weight * prices.step
-        self._last = [(rows, columns)]
+    def _start_near(self, near: Near) -> None:
+        """A plan's pairs leave most prices open. With good guesses as the gains of detours, few need a pivot."""
+        self._guesses, self.penalty = np.where(np.append(self.p, self.q) > 0, near.duals, 0.0), _GROWTH * near.error
+        if self.moved is not None:
+            self._guesses[self.n : self.n + self.m] = 0.0
+        self._last = [near.pairs]
         self._pivot(self._on_pairs(self._last))
-        self._pivot(self._gains(np.concatenate([self._guesses[: self.n], charged])))
+        self._pivot(self._gains(near.duals))
 
     def _start_tall(self) -> None:
         start = TallStart(self.costs, self.p, self.q, self._among, self._rng)
@@ -243,13 +244,6 @@ class _Search:
         q = q * (p.sum() / q.sum()) if moved is None else q[: self.m]  # Sums over many rows are not quite exact.
         search = _Search(self.costs.of_rows(rows), p, q, moved, self.seed, Scope()).run()
         return Solved(search.basis, search.penalty)
-
-
-def _suits_a_tree(costs: ExactCosts, weights: tuple[np.ndarray, np.ndarray], moved: float | None, scope: Scope) -> bool:
-    """A search that has a start, or only a few rounds, is a step of a descent and near its end already."""
-    if scope.start is not None or scope.among is not None or costs.points is None:
-        return False
-    return moved != 0 and all(own.any() for own in weights) and prunes(costs.points.target)
 
 
 def _typical(gains: np.ndarray | csr_array) -> float:

@@ -28,7 +28,7 @@ _BLURRED = 1e-3
 _EXACT_NOISE = 1e-13
 """The same noise in a sum of float64 losses, as a share of that sum."""
 _EXACT_CELLS, _TOLERANCE = 2**32, 1e-3
-"""Larger plans between points end within this share of the least cost. A pivot takes longer the more items there are."""
+"""Larger plans between points end within this share of the least cost. Pivots slow down as items grow in number."""
 
 
 def resolved(objective: Objective, value: float) -> bool:
