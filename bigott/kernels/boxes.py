@@ -100,9 +100,11 @@ def set_bases(boxes: Boxes) -> None:
                     2 * weight * shapes[group, axis, _SLOPE + sibling],
                 )
                 flatter = weight * (1 - shapes[group, axis, _CURVATURE + sibling])
-                for lane in range(LEAF):
+                half = shapes[group, axis, _HALF + sibling]
+                margin = _ROUNDING * half * (abs(slope) + (abs(flatter) + weight) * half)
+                for lane in range(leaves.shape[2]):
                     z = leaves[leaf, axis, lane] - centre
-                    gaps[lane] += z * (flatter * z - slope)
+                    gaps[lane] += z * (flatter * z - slope) - margin
             for lane in range(LEAF):
                 bases[node] = min(bases[node], gaps[lane])
             node = parents[group]
@@ -111,15 +113,15 @@ def set_bases(boxes: Boxes) -> None:
 @inline
 def _add_bounds(shapes: np.ndarray, group: int, points: np.ndarray, row: int, sums: np.ndarray) -> None:
     """Without the bases."""
+    fan = shapes.shape[2] * FAN // FIELDS  # A loop of constant length would be unrolled, and then not vectorised.
     for axis in range(shapes.shape[1]):
         x, fields = points[row, axis], shapes[group, axis]
-        for lane in range(FAN):
+        for lane in range(fan):
             apart, half = x - fields[_CENTRE + lane], fields[_HALF + lane]
             pull, curvature = abs(apart - fields[_SLOPE + lane]), fields[_CURVATURE + lane]
             z = pull * fields[_FLATNESS + lane]
             z = z if z < half else half
-            size = apart * apart + half * (abs(apart) + pull + (1 + curvature) * half)
-            sums[lane] += apart * apart + z * (curvature * z - 2 * pull) - _ROUNDING * size
+            sums[lane] += (1 - _ROUNDING) * apart * apart + z * (curvature * z - 2 * pull)
 
 
 @inline
@@ -180,7 +182,7 @@ def search(
             continue
         for axis in range(leaves.shape[1]):
             x = points[row, axis]
-            for lane in range(LEAF):
+            for lane in range(leaves.shape[2]):
                 sums[lane] += (x - leaves[node, axis, lane]) ** 2
         for lane in range(LEAF):
             column = np.uint64(node * LEAF + lane)
