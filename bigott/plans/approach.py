@@ -10,7 +10,7 @@ from bigott.plans.auction import FALL
 from bigott.plans.cells import Cells
 from bigott.plans.frames import Frames
 from bigott.plans.ragged import entries_at
-from bigott.plans.regret import regret_of
+from bigott.plans.regret import least_totals, regret_of
 from bigott.plans.scales import Masks, Scale
 from bigott.plans.ties import Entries, tie_orders
 
@@ -45,7 +45,7 @@ class Guess(NamedTuple):
 class Approach:
     """The marginals are `weights`; or at most those, if only the mass `moved` moves. Some mass has to.
 
-    It is quickest if the source has the more points. Its methods raise `NoSaleError` if `barred` pairs leave no flow.
+    Its methods raise `NoSaleError` if `barred` pairs leave no flow.
     """
 
     def __init__(
@@ -63,7 +63,12 @@ class Approach:
         self._frames = Frames.between(x, y, self._partial)
         source = Cells.of(self._frames.source.of(x), weights[0][rows])
         target = Cells.of(self._frames.target.of(y), weights[1][columns])
-        self._scale = Scale.coarsest(source, target, moved, None if barred is None else barred[rows][:, columns])
+        barred = None if barred is None else barred[rows][:, columns]
+        # A row bids for one column at a time, so the side with more places bids.
+        self._turned = source.places < target.places
+        if self._turned:
+            source, target, barred = target, source, None if barred is None else barred.T.tocsr()
+        self._scale = Scale.coarsest(source, target, moved, barred)
 
     def refine(self, tolerance: float, crowded: float | None = None) -> None:
         """Go on until the regret is likely to be within this share of the cost, or of what a plan can change of it.
@@ -95,22 +100,30 @@ class Approach:
 
     def flow(self) -> Entries:
         rows, columns, mass = self._scale.moved_points
+        rows, columns = self._as_given(rows, columns)
         return self._rows[rows], self._columns[columns], mass
 
     def guess(self) -> Guess:
         scale, (found, places) = self._scale, self._scale.point_prices()
+        keeping, target = scale.keeping, self._as_given(scale.source, scale.target)[1]
+        if self._turned:
+            least, places = least_totals(scale, found, places)[0], scale.source_images()
+            found, keeping = -least[:-1], -least[-1] if scale.terms.lacking else np.inf
         prices, anchors = np.full(len(self._points[1]), np.nan), self._points[1].astype(float)
         floor = found.min() if self._partial else 0.0
-        prices[self._columns] = self._frames.old_prices(found - floor, scale.target.given)
+        prices[self._columns] = self._frames.old_prices(found - floor, target.given)
         anchors[self._columns] = self._frames.old_sources(places)
-        return Guess(prices, scale.keeping - floor, anchors, scale.sale.step)
+        return Guess(prices, keeping - floor, anchors, scale.sale.step)
+
+    def _as_given[T](self, bidding: T, sold: T) -> tuple[T, T]:
+        """The source's and the target's."""
+        return (sold, bidding) if self._turned else (bidding, sold)
 
     def _typical_cost(self) -> float:
         """For each unit of mass, from the centres of the cells."""
         scale, (rows, columns, mass) = self._scale, self._scale.moved_cells
-        whole, centred = self._frames.old_costs(
-            scale.source.summary.centres[rows], scale.target.summary.centres[columns]
-        )
+        ends = self._as_given(scale.source.summary.centres[rows], scale.target.summary.centres[columns])
+        whole, centred = self._frames.old_costs(*ends)
         bulk = min(mass @ _without_outliers(costs, mass) for costs in (whole, centred))
         return float(max(bulk, _SLIGHT * mass @ whole) / scale.sale.flow[2].sum())
 

@@ -49,6 +49,11 @@ class Cells:
         return float(np.diff(self.bounds)[self.summary.sizes > 0].sum() / len(self.order))
 
     @property
+    def places(self) -> int:
+        """How many distinct points there are, as seen along a direction that no grid lines up with."""
+        return len(np.unique(self.points @ np.cos(np.arange(self.points.shape[1]))))
+
+    @property
     def homes(self) -> np.ndarray:
         """The cell of each point, by its own number."""
         homes = np.empty(len(self.order), np.int64)

@@ -17,14 +17,10 @@ def nearest_plan(polytope: Polytope, source: np.ndarray, target: np.ndarray, tol
     """
     if polytope.moved <= DUST * polytope.mass:
         return any_plan(polytope)
-    wide, barred = len(source) < len(target), polytope.forbidden
-    points, weights, moved = (source, target), polytope.free, None if polytope.share is None else polytope.moved
-    if wide:
-        points, weights, barred = points[::-1], weights[::-1], None if barred is None else barred.T.tocsr()
-    approach = Approach(points, weights, moved, barred, polytope.seed)
+    moved = None if polytope.share is None else polytope.moved
+    approach = Approach((source, target), polytope.free, moved, polytope.forbidden, polytope.seed)
     try:
         approach.refine(tolerance)
     except NoSaleError:
         return cheapest_plan(polytope, ExactCosts(polytope.shape))  # It names an item that has nowhere to go.
-    rows, columns, mass = approach.flow()
-    return plan_of_flow(polytope, (columns, rows, mass) if wide else (rows, columns, mass))
+    return plan_of_flow(polytope, approach.flow())

@@ -30,8 +30,8 @@ def regret_of(scale: Scale) -> Regret:
     """Of the flow between the points, at the prices that their cells give them."""
     (x, y), (rows, columns, mass) = (scale.source.given, scale.target.given), scale.flow
     prices, anchors = scale.point_prices()
+    least, favourites = least_totals(scale, prices, anchors)
     prices = np.append(prices, scale.keeping)
-    least, favourites = _cheapest(scale, prices, anchors)
     regrets, real = prices[columns] - least[rows], (rows < len(x)) & (columns < len(y))
     regrets[real] += paired_distances(x, y, np.ones(x.shape[1]), rows[real], columns[real], True)
     astray = regrets > _ASTRAY * scale.sale.step
@@ -42,13 +42,13 @@ def regret_of(scale: Scale) -> Regret:
     return Regret(float(mass @ np.maximum(regrets, 0.0)), (sources[:-1], targets[:-1]))
 
 
-def _cheapest(scale: Scale, prices: np.ndarray, anchors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each row: no more than its least total, and that column. The last row and column are a partial plan's."""
+def least_totals(scale: Scale, prices: np.ndarray, anchors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each source, and then the row that fills columns: a bound on its least total, and its cheapest target."""
     order, barred, slack = scale.source.order, scale.terms.barred, _SLACK * scale.sale.step
     # Rows come cell by cell, so that each finds the nodes that it needs in the cache.
     index = Index(scale.source.points, scale.target.given, anchors, None if barred is None else barred[order])
-    index.charge(prices[:-1])
+    index.charge(prices)
     totals, columns, _ = index.search(1, slack)
-    least, favourites = np.full(len(order) + 1, prices[:-1].min()), np.full(len(order) + 1, prices[:-1].argmin())
-    least[order], favourites[order] = np.minimum(totals[:, 0] - slack, prices[-1]), index.order[columns[:, 0]]
+    least, favourites = np.full(len(order) + 1, prices.min()), np.full(len(order) + 1, prices.argmin())
+    least[order], favourites[order] = np.minimum(totals[:, 0] - slack, scale.keeping), index.order[columns[:, 0]]
     return least, favourites

@@ -89,6 +89,10 @@ class Scale:
         """The price and the anchor of each target."""
         return self._prices_at(self.target.given, self.target.homes)
 
+    def source_images(self) -> np.ndarray:
+        """About where each source's mass goes."""
+        return self._images[0].centres[self.source.homes]
+
     def _prices_at(self, points: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For targets within these cells. Their curvature errs low, since too low a price is sooner set right."""
         centres, (anchors, stretches) = self.target.summary.centres[cells], (own[cells] for own in self._images[1])

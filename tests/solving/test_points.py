@@ -34,6 +34,7 @@ CLOUDS = {
     "line": lambda rng, n: rng.normal(size=(n, 1)),
     "flat": lambda rng, n: rng.random((n, 3)) * [1, 1, 0],
     "grid": lambda rng, n: rng.integers(12, size=(n, 2)) * 1.0,
+    "mixed": lambda rng, n: rng.normal(size=(n, 2)).round(0 if rng.random() < 0.7 else 9),
     "apart": lambda rng, n: rng.random((n, 2)) * 10 ** rng.uniform(-2, 2, 2) + 100 * rng.normal(size=2),
     "clusters": clusters,
     "outliers": with_outliers,
