@@ -43,10 +43,15 @@ class Cells:
     def summary(self) -> Summary:
         return Summary(*describe(self.points, self.weights[self.order], self.bounds))
 
-    @property
+    @cached_property
     def crowded(self) -> float:
         """The share of the points whose cell has another point in another place."""
         return float(np.diff(self.bounds)[self.summary.sizes > 0].sum() / len(self.order))
+
+    @property
+    def places(self) -> int:
+        """How many distinct points there are, as seen along a direction that no grid lines up with."""
+        return len(np.unique(self.points @ np.cos(np.arange(self.points.shape[1]))))
 
     @property
     def homes(self) -> np.ndarray:
