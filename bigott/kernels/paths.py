@@ -51,7 +51,14 @@ def onward(to_nodes: np.ndarray, nodes: np.ndarray, lengths: np.ndarray) -> np.n
 
 @bare_kernel
 def _dijkstra(
-    starts: np.ndarray, ends: np.ndarray, lengths: np.ndarray, seeds: np.ndarray, offsets: np.ndarray, found: np.ndarray, heap: np.ndarray, places: np.ndarray
+    starts: np.ndarray,
+    ends: np.ndarray,
+    lengths: np.ndarray,
+    seeds: np.ndarray,
+    offsets: np.ndarray,
+    found: np.ndarray,
+    heap: np.ndarray,
+    places: np.ndarray,
 ) -> None:
     size = 0
     for at in range(len(seeds)):

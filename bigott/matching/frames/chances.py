@@ -8,6 +8,7 @@ from bigott.kernels.neighbours import squared_distances
 from bigott.matching.chances import Chances
 from bigott.matching.frames.frame import Pairs
 from bigott.matching.frames.spaces import Spaces
+from bigott.matching.frames.strangers import partnered
 from bigott.matching.odds import Odds
 from bigott.matching.shortlists import Allowed, Evidence, Shortlist
 from bigott.plans.exact import ExactCosts, Rows, Table
@@ -48,26 +49,29 @@ def weighed(spaces: Spaces, pairs: Pairs, allowed: Allowed, rng: np.random.Gener
     for _ in range(_ROUNDS):
         frame = spaces.frame(pairs, everything, folds=rng.integers(_FOLDS, size=shape[0]))
         if columns is None or shape[0] * shape[1] <= _RELISTED:
-            columns = _candidates(spaces, *spaces.with_features(frame, pairs, everything), allowed)
+            columns, prices = _candidates(spaces, *spaces.with_features(frame, pairs, everything), allowed)
         sides = [(frame.source, frame.target), *[spaces.features] * (spaces.features is not None)]
         terms = [Evidence(ExactCosts(shape, (_Squares(*own),))) for own in sides if own]
         listed = Shortlist(terms, allowed, columns)
         odds = Odds.fitted(listed, _mutual(listed), rng)
-        rows, places = np.nonzero(odds.chances > 1 / (4 * LISTED))
-        pairs = Pairs(rows, columns[rows, places], odds.chances[rows, places]) if len(rows) else pairs
+        chances = odds.chances if spaces.thin else odds.chances * partnered(odds, prices)[:, None]
+        rows, places = np.nonzero(chances > 1 / (4 * LISTED))
+        pairs = Pairs(rows, columns[rows, places], chances[rows, places]) if len(rows) else pairs
         if odds.sureness > _SURE:
             break
-    return odds.listed, pairs
+    return Chances.ranked(listed.columns, chances), pairs
 
 
-def _candidates(spaces: Spaces, source: np.ndarray, target: np.ndarray, allowed: Allowed) -> np.ndarray:
+def _candidates(spaces: Spaces, source: np.ndarray, target: np.ndarray, allowed: Allowed) -> tuple[np.ndarray, np.ndarray]:
+    """Each source's, and the price of each target as a hub."""
     rows, targets = np.flatnonzero(allowed.sources), np.flatnonzero(allowed.targets)
     queries, points = source[rows], target[targets]
-    found = targets[spaces.finder(queries, points, LISTED, spaces.finder.hub_prices(queries, points))]
+    hubs, prices = spaces.finder.hub_prices(queries, points), np.zeros(len(target))
+    found, prices[targets] = targets[spaces.finder(queries, points, LISTED, hubs)], 0 if hubs is None else hubs
     barred = np.isinf(allowed.barred.at(rows.repeat(found.shape[1]), found.ravel())).reshape(found.shape)
     columns = np.full((len(source), found.shape[1]), -1, np.int32)
     columns[rows] = np.where(barred, -1, found)
-    return columns
+    return columns, prices
 
 
 def _mutual(listed: Shortlist) -> np.ndarray:

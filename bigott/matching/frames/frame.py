@@ -84,7 +84,14 @@ class Frame:
 
     @classmethod
     def fitted(
-        cls, x: np.ndarray, y: np.ndarray, pairs: Pairs, rank: int, rough: bool, shown: Items, folds: np.ndarray | None = None
+        cls,
+        x: np.ndarray,
+        y: np.ndarray,
+        pairs: Pairs,
+        rank: int,
+        rough: bool,
+        shown: Items,
+        folds: np.ndarray | None = None,
     ) -> Frame:
         """It holds the items that are `shown`. With a fold for every source, each is turned by the others' pairs."""
         sources, rows = np.unique(pairs.sources, return_inverse=True)

@@ -20,8 +20,8 @@ _SPAN, _RISE = 4, 0.005
 """A start is spent when the mean score of so many steps is not above that of the ones before by this share."""
 _LONG_SPAN = 8
 """In many dimensions, right pairs multiply for many steps before they lift the score."""
-_SETTLED = 0.9
-"""Or at once, when this share of a step's pairs have an end to themselves, as only the right ones do."""
+_MUTUAL, _ASKED_BACK = 0.8, 200
+"""It is done at once when this share of so many pairs are each other's nearest, as only the right ones are."""
 _WIDE_STEPS = 2
 
 
@@ -41,16 +41,15 @@ class Search(NamedTuple):
 def advanced(spaces: Spaces, search: Search, limit: int, rng: np.random.Generator) -> Search:
     """After a step, of which a start takes at most `limit`. Once items are identified, no start is left waiting."""
     pairs, *others = search.waiting
-    pairs, score = _paired_again(spaces, pairs, _WIDTH, rng)
+    pairs, score, mutual = _paired_again(spaces, pairs, _WIDTH, rng)
     scores = [*search.scores, score]
-    settled = _spent(scores, _SPAN if spaces.thin else _LONG_SPAN) or (
-        not spaces.thin and pairs.weights.mean() >= _SETTLED and len(scores) >= _SPAN
-    )
+    clear = not spaces.thin and mutual >= _MUTUAL and len(scores) > 1
+    settled = clear or _spent(scores, _SPAN if spaces.thin else _LONG_SPAN)
     if not settled and len(scores) < limit:
         return search._replace(waiting=[pairs, *others], scores=scores)
     score = float(np.mean(scores[-2:])) + spaces.known_agreement(pairs)
     for _ in range(_WIDE_STEPS):
-        pairs = _paired_again(spaces, pairs, None, rng)[0]
+        pairs = _paired_again(spaces, pairs, None, rng).pairs
     if is_identified(spaces, pairs, rng):
         return Search([], [], pairs, score, identified=True)
     if score > search.best_score:
@@ -58,13 +57,21 @@ def advanced(spaces: Spaces, search: Search, limit: int, rng: np.random.Generato
     return search._replace(waiting=others, scores=[])
 
 
-def _paired_again(spaces: Spaces, pairs: Pairs, width: int | None, rng: np.random.Generator) -> tuple[Pairs, float]:
-    """Also returns the score of the pairs that were given, in which those that crowd together count for less."""
+class _Step(NamedTuple):
+    pairs: Pairs
+    score: float
+    """That of the pairs before the step, in which those that crowd together count for less."""
+    mutual: float
+
+
+def _paired_again(spaces: Spaces, pairs: Pairs, width: int | None, rng: np.random.Generator) -> _Step:
     pool = some_of(spaces.seen, _THIN_POOL, rng) if spaces.thin and width else spaces.seen
-    frame = spaces.frame(pairs, pool, width)
-    count = min(_SAMPLE, (1 + min(map(len, pool))) // 2)
-    found = both_ways(spaces.finder, spaces.with_features(frame, pairs, pool), pool, count, rng)
-    return found, frame.agreement * float(pairs.weights.mean())
+    frame, count = spaces.frame(pairs, pool, width), min(_SAMPLE, (1 + min(map(len, pool))) // 2)
+    points, own = spaces.with_features(frame, pairs, pool), spaces.smaller
+    found = both_ways(spaces.finder, points, pool, count, rng)
+    asked = found.some(own * count + rng.permutation(count)[:_ASKED_BACK])
+    back = spaces.finder(points[1 - own][np.searchsorted(pool[1 - own], asked[1 - own])], points[own], 1)[:, 0]
+    return _Step(found, frame.agreement * float(pairs.weights.mean()), float(np.mean(pool[own][back] == asked[own])))
 
 
 def _spent(scores: list[float], span: int) -> bool:

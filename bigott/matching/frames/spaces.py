@@ -14,9 +14,9 @@ F = np.float32
 _ITEMS_PER_AXIS, _FEWEST_AXES = 8, 8
 """With more axes for so few items, a frame could fit any pairs."""
 _HELD_SHARE, _MOST_HELD = 0.2, 2000
-_KNOWN_SHARE = 0.1
+_KNOWN_SHARE = 0.3
 """Known pairs count for up to this share of the others, so that a few settle which way round the sides lie."""
-_MOST_FOR_ONE = 0.005
+_MOST_FOR_ONE = 0.01
 """But one of them counts for no more than this share, or the frame would fit its noise."""
 
 
@@ -66,7 +66,9 @@ class Spaces:
         """On all axes, or on the half of the first `width` that agree best."""
         x, y = (points[:, :width] for points in self._points)
         rank = x.shape[1] if width is None else width // 2
-        return Frame.fitted(x, y, self._with_known(pairs), min(rank, THIN_WIDTH) if self.thin else rank, self.rough, shown, folds)
+        return Frame.fitted(
+            x, y, self._with_known(pairs), min(rank, THIN_WIDTH) if self.thin else rank, self.rough, shown, folds
+        )
 
     def known_agreement(self, pairs: Pairs) -> float:
         """The correlation of the known pairs in the frame of these, or 0 if there are none."""

@@ -53,7 +53,9 @@ class Geodesics:
         spacings = graph.sum(1) / np.maximum(np.diff(graph.indptr), 1)
         roots = np.sqrt(np.maximum(spacings / (spacings.mean() or 1.0), _DENSEST))
         graph = csr_array((graph.data / (roots[rows] * roots[graph.indices]), graph.indices, graph.indptr), graph.shape)
-        return Geodesics(graph, Hooks(self.hooks.nodes, self.hooks.lengths / roots[self.hooks.nodes] ** 2), self.landmarks)
+        return Geodesics(
+            graph, Hooks(self.hooks.nodes, self.hooks.lengths / roots[self.hooks.nodes] ** 2), self.landmarks
+        )
 
     def between(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         height = max(2, 4 * BLOCK_CELLS // self.graph.shape[0])
