@@ -25,9 +25,12 @@ def write_inputs(folder):
     rng = np.random.default_rng(0)
     blocks = rng.permutation(6).reshape(2, 3)[np.arange(30) % 2][:, np.arange(24) % 3] + rng.normal(1, 0.1, (30, 24))
     points = np.repeat([[0.0], [10.0]], [20, 10], axis=0) + rng.normal(size=(30, 1))
+    cloud = rng.normal(size=(80, 12)) ** 3
     tensors = {
         **dict(zip("xy", map(as_tensor, distance_pair(24, noise=0.02)[:2]), strict=True)),
         **dict(zip("st", map(bigott.from_triplets, triplet_studies(40, shared=0.5)[:2]), strict=True)),
+        "cloud": as_tensor(cloud),
+        "moved": as_tensor(3 * cloud[::-1, ::-1]),
         "blocks": as_tensor(blocks),
         "answers": bigott.from_triplets(triplet_answers(points, 1500)),
     }
@@ -42,6 +45,11 @@ def _of_result(result):
 
 def align(folder, **running):
     return _of_result(bigott.align(folder / "x", folder / "y", "aa", **running))
+
+
+def points(folder, **running):
+    sides = (bigott.Points(folder / name, "cosine") for name in ("cloud", "moved"))
+    return _of_result(bigott.align(*sides, plans="sparse", **running))
 
 
 def align_triplets(folder, **running):
@@ -73,7 +81,7 @@ def adaptation(folder, **running):
     return Answer(model.status_, [model.labels_], [model.confidence_])
 
 
-DOORS = [align, align_triplets, barycenter, triplet_clustering, coclustering, ccot, adaptation]
+DOORS = [align, align_triplets, points, barycenter, triplet_clustering, coclustering, ccot, adaptation]
 
 
 def _by_appearance(labels):

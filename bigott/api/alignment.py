@@ -121,7 +121,7 @@ def explain(*arguments: Any, **keywords: Any) -> Explanation:
     given.apply_defaults()
     runtime, pose = _posed(SimpleNamespace(**given.arguments))
     transport = pose()
-    return Explanation.of(transport, transport.setting, runtime, transport.reserved)
+    return Explanation.of(transport, transport.setting, runtime, transport.reserved, transport.alone)
 
 
 explain.__signature__ = inspect.signature(align).replace(return_annotation="Explanation")  # type: ignore[attr-defined]

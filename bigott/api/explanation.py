@@ -31,12 +31,14 @@ class Explanation:
     reserved: int
     """Bytes for the stages other than the transport solve."""
     smooth: bool = False
+    framed: bool = False
+    """Whether frames make the plan by themselves, so that no route is taken."""
 
     @classmethod
-    def of(cls, job: Job[Any, Any], setting: Setting, runtime: Runtime, reserved: int = 0) -> Explanation:
+    def of(cls, job: Job[Any, Any], setting: Setting, runtime: Runtime, reserved: int = 0, framed: bool = False) -> Explanation:
         """`setting` is that of the job's transport solve."""
         lead, options, checkpoint = setting.lead, setting.options, runtime.checkpoint
-        with_gpu = lead.gpu or lead.resident is not None
+        with_gpu = lead.gpu or lead.resident is not None or framed
         stages = {stage.name: stage.gpu and with_gpu for stage in job.schedule().stages}
         if not options.given:
             stages.pop(JUDGE_GIVEN, None)
@@ -48,13 +50,13 @@ class Explanation:
             checkpoint.check(job)
             notes.append(("state", f"{'resumed from' if checkpoint.begun else 'kept in'} {shown(checkpoint.path)}"))
         return cls(
-            setting.problem, setting.strategies, runtime.resources, stages, notes, reserved, bool(options.smoothing)
+            setting.problem, setting.strategies, runtime.resources, stages, notes, reserved, bool(options.smoothing), framed
         )
 
     @property
     def route(self) -> str:
-        """The first term's gradient route while plans are soft: a name that `gradient` takes."""
-        return self.strategies[0].soft
+        """The first term's gradient route while plans are soft: a name that `gradient` takes, or "frame"."""
+        return "frame" if self.framed else self.strategies[0].soft
 
     @property
     def memory(self) -> int:
@@ -83,6 +85,8 @@ class Explanation:
         yield "memory", f"up to {format_bytes(self.memory)} of a budget of {format_bytes(self.resources.budget)}"
         if self.strategies[0].gpu or self.strategies[0].resident is not None:
             yield from self._gpu_rows()
+        elif any(self.stages.values()):
+            yield "GPU", "the searches for nearest neighbours"
 
     def _gpu_rows(self) -> Iterator[tuple[str, str]]:
         parts = "plans and passes" if self.strategies[0].gpu else "passes only"
@@ -94,7 +98,10 @@ class Explanation:
     def _term_rows(self, term: Comparison, strategy: Strategy) -> Iterator[tuple[str, str]]:
         yield "term", f"axes {term.axes}, {term.loss.name} loss"
         for label, tensor in zip(("source", "target"), term.sides, strict=True):
-            yield label, f"shape {tensor.shape}, {tensor.nnz:,} entries"
+            yield label, repr(tensor)[1:-1] if tensor in term.points else f"shape {tensor.shape}, {tensor.nnz:,} entries"
+        if self.framed:
+            yield from [("route", "nearest neighbours in one frame, with no finish")] * (not term.linear)
+            return
         cached = f", with up to {format_bytes(strategy.cache)} of each side cached" if strategy.cache else ""
         yield "data", strategy.form.value + cached
         yield "route", routes()[strategy.soft].described(strategy.size)

@@ -92,6 +92,12 @@ def _add_problem(parser: argparse.ArgumentParser) -> None:
     add("source", metavar="SOURCE", help="a store, or a file with --kind")
     add("target", metavar="TARGET")
     add("--axes", help="a letter for each axis; equal letters share a plan (default: what the kind implies)")
+    add(
+        "--metric",
+        type=str.lower,
+        choices=("euclidean", "cosine", "geodesic"),
+        help="each row is a point: match the points by their distances",
+    )
     add("--loss", help="square (the default), absolute or kl")
     add(
         "--same", dest="fixed", metavar="PLANS", help="the letters of plans whose items have the same ids on both sides"

@@ -27,6 +27,7 @@ def add_running_options(parser: argparse.ArgumentParser) -> None:
 @contextmanager
 def opened(paths: Sequence[str], namespace: argparse.Namespace) -> Iterator[tuple[list[Any], dict[str, Any]]]:
     """The tensors, and the keywords that say how to run. Files are ingested into stores that last while in use."""
+    import bigott
     from bigott.storage.overlap import check_apart
     from bigott.storage.tensors import open_tensor
 
@@ -34,6 +35,8 @@ def opened(paths: Sequence[str], namespace: argparse.Namespace) -> Iterator[tupl
     if not files and (given := [name for name in options if name != "axes"]):
         flag, listed = given[0].replace("_", "-"), ", ".join(map(shown, paths))
         raise ProblemError(f"--{flag} says how to read files, but there is none among {listed}.")
+    if metric := getattr(namespace, "metric", None):
+        options = {"kind": "array", **options}
     if files and namespace.scheduler:
         raise ProblemError(
             f"A cluster's workers read stores, and {shown(files[0])} is a file. Run `bigott ingest` first."
@@ -50,6 +53,7 @@ def opened(paths: Sequence[str], namespace: argparse.Namespace) -> Iterator[tupl
             _ingested(path, f"{folder}/{number}.zarr", namespace, options) if path in files else open_tensor(path)
             for number, path in enumerate(paths)
         ]
+        tensors = [bigott.Points(tensor, metric) for tensor in tensors] if metric else tensors
         running = {name: getattr(namespace, name) for name in ("memory", "device", "checkpoint", "progress")}
         if namespace.scheduler:
             from bigott.execution.cluster import connect

@@ -54,7 +54,7 @@ def _nearest_on_gpu(queries: np.ndarray, right: np.ndarray, count: int) -> np.nd
     height, parts = max(_STRIDE, batch_cells(True, 0) // len(right)), []
     for start in range(0, len(queries), height):
         scores = placed(_lifted(queries[start : start + height]), True) @ right.T
-        scores -= scores.min()  # The kernel orders masses, which are never negative.
+        scores -= scores.min(1, keepdims=True)  # The kernel orders masses, which are never negative.
         parts.append(heaviest(scores, count)[0])
     return np.concatenate(parts)
 

@@ -7,12 +7,19 @@ import numpy as np
 from bigott.errors import ProblemError
 from bigott.plans.items import Items
 from bigott.tensors.convert import as_tensor
+from bigott.tensors.dense import DenseTensor
+from bigott.tensors.points.tensor import PointTensor
+from bigott.execution.passes import Passes
 
 _GAP = 0.3
+_AXES = 8
+"""Of `Points`, so many principal axes are kept, among which the target is turned."""
 
 
 def points_of(data: Any, items: Items, side: str) -> np.ndarray:
     """A centred row for each item. The rows of a DataFrame go by id where the items have ids."""
+    if isinstance(data, PointTensor):
+        data = DenseTensor(data.measure.spectrum(Passes()).coordinates[:, :_AXES], [data.ids(0), None])
     table = as_tensor(data, f"{side}'s array of points")
     ids = None if items.ids is None else table.ids(0)
     if table.order > 2 or (ids is None and table.shape[0] != len(items)):

@@ -49,8 +49,8 @@ def plot_matches(
     alignment
         A plan, or a result with one plan.
     points
-        A pair of arrays, with a row for each source and for each target. The default is the result's `embeddings`.
-        Points in more than two dimensions are projected.
+        A pair of arrays or of `Points`, with a row for each source and for each target. The default is the result's
+        `embeddings`. Points in more than two dimensions are projected.
     labels
         The sources' classes, by position or by id. Without them, a source's colour says where it lies.
     lines

@@ -24,7 +24,7 @@ FUNCTIONS = {
     "where",
 }
 ATTRIBUTES = {"T", "dtype", "nbytes", "ndim", "shape", "size"}
-METHODS = {"all", "astype", "copy", "max", "mean", "reshape", "sum", "swapaxes", "take", "transpose"}
+METHODS = {"all", "astype", "copy", "max", "mean", "min", "reshape", "sum", "swapaxes", "take", "transpose"}
 
 
 def _inner(value):

@@ -9,11 +9,11 @@ from bigott.matching.frames.frame import Pairs
 from bigott.matching.frames.spaces import Spaces, both_ways, some_of
 from bigott.matching.frames.verdict import is_identified
 
-_WIDTH = 96
+WIDTH = 96
 """While most pairs are wrong, more axes would only let the frame fit them."""
 _SAMPLE = 2000
 """Each side's items that seek a partner in a step. New ones each time keep pairs from confirming themselves."""
-_THIN_POOL = 2**13
+_THIN_POOL = 2**12
 """In a thin space, any close neighbour serves as well as the partner, so they look among only this many."""
 MOST_STEPS = 64
 _SPAN, _RISE = 4, 0.005
@@ -41,7 +41,7 @@ class Search(NamedTuple):
 def advanced(spaces: Spaces, search: Search, limit: int, rng: np.random.Generator) -> Search:
     """After a step, of which a start takes at most `limit`. Once items are identified, no start is left waiting."""
     pairs, *others = search.waiting
-    pairs, score, mutual = _paired_again(spaces, pairs, _WIDTH, rng)
+    pairs, score, mutual = paired_again(spaces, pairs, WIDTH, rng)
     scores = [*search.scores, score]
     clear = not spaces.thin and mutual >= _MUTUAL and len(scores) > 1
     settled = clear or _spent(scores, _SPAN if spaces.thin else _LONG_SPAN)
@@ -49,7 +49,7 @@ def advanced(spaces: Spaces, search: Search, limit: int, rng: np.random.Generato
         return search._replace(waiting=[pairs, *others], scores=scores)
     score = float(np.mean(scores[-2:])) + spaces.known_agreement(pairs)
     for _ in range(_WIDE_STEPS):
-        pairs = _paired_again(spaces, pairs, None, rng).pairs
+        pairs = paired_again(spaces, pairs, None, rng).pairs
     if is_identified(spaces, pairs, rng):
         return Search([], [], pairs, score, identified=True)
     if score > search.best_score:
@@ -57,21 +57,21 @@ def advanced(spaces: Spaces, search: Search, limit: int, rng: np.random.Generato
     return search._replace(waiting=others, scores=[])
 
 
-class _Step(NamedTuple):
+class Step(NamedTuple):
     pairs: Pairs
     score: float
     """That of the pairs before the step, in which those that crowd together count for less."""
     mutual: float
 
 
-def _paired_again(spaces: Spaces, pairs: Pairs, width: int | None, rng: np.random.Generator) -> _Step:
+def paired_again(spaces: Spaces, pairs: Pairs, width: int | None, rng: np.random.Generator) -> Step:
     pool = some_of(spaces.seen, _THIN_POOL, rng) if spaces.thin and width else spaces.seen
     frame, count = spaces.frame(pairs, pool, width), min(_SAMPLE, (1 + min(map(len, pool))) // 2)
     points, own = spaces.with_features(frame, pairs, pool), spaces.smaller
     found = both_ways(spaces.finder, points, pool, count, rng)
     asked = found.some(own * count + rng.permutation(count)[:_ASKED_BACK])
     back = spaces.finder(points[1 - own][np.searchsorted(pool[1 - own], asked[1 - own])], points[own], 1)[:, 0]
-    return _Step(found, frame.agreement * float(pairs.weights.mean()), float(np.mean(pool[own][back] == asked[own])))
+    return Step(found, frame.agreement * float(pairs.weights.mean()), float(np.mean(pool[own][back] == asked[own])))
 
 
 def _spent(scores: list[float], span: int) -> bool:

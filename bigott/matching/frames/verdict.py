@@ -30,8 +30,6 @@ def is_identified(spaces: Spaces, pairs: Pairs, rng: np.random.Generator) -> boo
     signs = [_nearer(spaces.finder, own[held], others, rng)]
     if len(own) * len(others) <= _MOST_CLAIMS:
         signs.append(_unclaimed(spaces.finder, own, others, held))
-    if os.environ.get("DBG"):
-        print("signs", np.round(signs, 3).tolist(), spaces.thin)
     return any(share > _LEAST + _ERRORS * error for share, error in signs)
 
 

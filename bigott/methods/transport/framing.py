@@ -12,6 +12,7 @@ from bigott.engine.state import State, Step, generator
 from bigott.matching.chances import Chances
 from bigott.matching.frames.chances import weighed
 from bigott.matching.frames.frame import Finder, Pairs
+from bigott.matching.frames.mirrors import poses
 from bigott.matching.frames.profiles import COLOURS, alike
 from bigott.matching.frames.search import MOST_STEPS, Search, advanced
 from bigott.matching.frames.spaces import Spaces, both_ways, some_of
@@ -33,7 +34,7 @@ from bigott.tensors.points.tensor import PointTensor
 _CORES = 3
 """Each has other landmarks. One alone may swap two limbs."""
 _FIRST_PAIRS = 4096
-_STARTS, _GROWTH, _OTHERS, _CORE, _REGROWTH, _PLACE = range(6)
+_STARTS, _GROWTH, _OTHERS, _CORE, _REGROWTH, _PLACE, _POSES = range(7)
 
 
 def _searching(state: State[Work]) -> bool:
@@ -164,5 +165,7 @@ class Framing:
             return replace(work, placed=spread_out(polytope, plan, points[1]))
         if not self._identifies or (search.identified and chances is None):
             return work
-        chances = chances or Chances.of(np.full(polytope.shape[0], -1))
-        return replace(work, posterior=Posterior({self._name: chances}, float(search.identified)))
+        if chances is None:
+            return replace(work, posterior=Posterior({self._name: Chances.of(np.full(polytope.shape[0], -1))}, 0.0))
+        chances = chances._replace(chances=chances.chances / poses(spaces, pairs, self._rng(_POSES)))
+        return replace(work, posterior=Posterior({self._name: chances}, 1.0))

@@ -10,6 +10,7 @@ from bigott.methods.transport.posing import plan_transport
 from bigott.methods.transport.setting import Options
 from bigott.methods.transport.spacing import (
     FEWEST,
+    FEWEST_ON_SURFACES,
     MOST_DENSE,
     Spacing,
     has_spaces,
@@ -81,7 +82,8 @@ def _with_frames(
     """Points go by frames alone where their distances are too many to write out, or are those along a surface."""
     (term,) = problem.relational
     lengths, may = [side.shape[0] for side in term.sides], may_go_alone(term, overrides)
-    if may and (max(lengths) > MOST_DENSE or on_surfaces(term) or overrides.plans == "sparse"):
+    surface = on_surfaces(term) and min(lengths) >= FEWEST_ON_SURFACES
+    if may and (max(lengths) > MOST_DENSE or surface or overrides.plans == "sparse"):
         return spacing_alone(problem, resources)
     try:
         strategies = plan_transport(problem, resources, options, overrides)

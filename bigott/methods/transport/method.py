@@ -57,14 +57,14 @@ class Transport(Job[Work, Solution]):
         self.tensors = [side for term in self.problem.comparisons for side in term.sides]
         self._identifying = identification and Identifying(setting, identification, Transport)
         self._framing = spacing and Framing(setting, spacing, identification is not None, Transport)
-        self._alone = spacing is not None and spacing.alone
+        self.alone = spacing is not None and spacing.alone
         self.reserved = sum(own.memory for own in (identification, spacing) if own)
         self.first_work = Work(given=dict(setting.options.given))
 
     def schedule(self) -> Schedule:
         setting, finishing, gpu = self.setting, Finishing(self.setting), self.setting.lead.gpu
-        stages = [Stage("start", self._start, gpu=setting.explores and not self._alone)]
-        if setting.explores and not self._alone:
+        stages = [Stage("start", self._start, gpu=setting.explores and not self.alone)]
+        if setting.explores and not self.alone:
             stages.append(Stage("explore", partial(explore, setting), lambda s: s.work.manner.explore, gpu=True))
         if setting.finishes and (setting.explores or not setting.polishes):
             stages.append(Stage("finish", finishing.finish, gpu=gpu))
@@ -104,7 +104,7 @@ class Transport(Job[Work, Solution]):
         step = judging.judge(self.setting, state)
         assert step.contender is not None
         return (
-            replace(step, record=Record(0, "place", "frame", step.contender.score.loss, 1.0)) if self._alone else step
+            replace(step, record=Record(0, "place", "frame", step.contender.score.loss, 1.0)) if self.alone else step
         )
 
     def _grown(self, work: Work, posterior: Posterior) -> Work:
@@ -116,7 +116,7 @@ class Transport(Job[Work, Solution]):
         return replace(work.cleared(), manner=Manner(explore=False, tight=self.problem.unbalanced), plans=plans)
 
     def offer(self, state: State[Work]) -> Offer:
-        if state.work.copied or self._alone:
+        if state.work.copied or self.alone:
             return Offer()
         grown = state.work.posterior or state.work.framed
         return Offer(restarts=self.setting.options.restarts) if grown else self._course.offer
@@ -149,6 +149,7 @@ class Transport(Job[Work, Solution]):
         given = {
             name: matches.plan_of(self.problem.polytopes[name].tightened, own.likely) for name, own in believed.items()
         }
+        given |= dict.fromkeys(self.problem.free, state.work.placed) if state.work.placed else {}
         plans = {name: _unsolved(self.problem.polytopes[name], state.work.given | given) for name in self.problem.free}
         published = _published(self.problem.polytopes, {**self.problem.fixed, **plans})
         weights = tuple(math.nan if term.weight is None else term.weight for term in self.problem.terms)

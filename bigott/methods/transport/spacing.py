@@ -20,6 +20,8 @@ CORE = 384
 """How many landmarks of each side are aligned densely."""
 FEWEST = 256
 """Mirror steps take fewer items in less time than a frame, and have too few of them to gain by one."""
+FEWEST_ON_SURFACES = 100
+"""Fewer points make no surface that a plan could be spread over."""
 MOST_DENSE = 4096
 """The most points whose distances are written out for the finish."""
 _AXIS_BYTES = 28
