@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bigott.kernels.boxes import LEAF, Barred, Boxes, Room, search
+from bigott.kernels.boxes import LEAF, Barred, Boxes, Effort, Room, search
 from bigott.kernels.claims import Book, next_bidder, place
 from bigott.kernels.compiler import bare_strict_kernel, inline, strict_kernel
 
@@ -71,6 +71,7 @@ def bid(
     Returns the number of bids, or -1 if a row has no column; and the rises of prices, each counted up to one step.
     """
     n, m, bids, opened, rises = len(book.p) - 1, len(book.q) - 1, 0, 0, 0.0
+    effort = Effort(SLACK * step, np.inf)
     while bids < most[0] and opened < most[1]:
         i = next_bidder(book)
         if i < 0:
@@ -83,7 +84,7 @@ def bid(
             if min(first, bidders.keeping[0]) > bidders.limits[i] + _STALE * step:
                 totals = bidders.costs[i]
                 opened += search(
-                    boxes, bidders.points, i, 0.0, bidders.barred, SLACK * step, totals, bidders.columns[i], room
+                    boxes, bidders.points, i, 0.0, bidders.barred, effort, totals, bidders.columns[i], room
                 )
                 first, second, best = totals[0], totals[1], 0
                 _keep_list(bidders, i, boxes.prices)

@@ -48,6 +48,13 @@ class Boxes(NamedTuple):
     """A cost is this many times a squared distance."""
 
 
+class Effort(NamedTuple):
+    slack: float
+    """A column may be left out that is cheaper than the last one listed by no more than this."""
+    nodes: float
+    """The most that a search opens."""
+
+
 class Barred(NamedTuple):
     """The columns that each row may not take, as the pattern of a CSR matrix with sorted indices."""
 
@@ -147,21 +154,21 @@ def search(
     row: int,
     own: float,
     barred: Barred,
-    slack: float,
+    effort: Effort,
     totals: np.ndarray,
     columns: np.ndarray,
     room: Room,
 ) -> int:
     """List a row's cheapest columns in order, padded with -1. Returns how many nodes it opened.
 
-    The `totals` include `own`. No column that is left out is cheaper than the last by more than `slack`.
+    The `totals` include `own`.
     """
     (leaves, shapes, bases, children, _, prices, fine, weight), (waiting, bounds, sums) = boxes, room
-    worst, opened, count, lowered = np.inf, 0, 1, own - _ROUNDING * abs(own) + slack
+    worst, opened, count, lowered = np.inf, 0, 1, own - _ROUNDING * abs(own) + effort.slack
     waiting[0], bounds[0] = -1, -np.inf
     for slot in range(len(totals)):
         totals[slot], columns[slot] = np.inf, -1
-    while count:
+    while count and opened < effort.nodes:
         count -= 1
         if bounds[count] >= worst:
             continue
@@ -199,7 +206,7 @@ def search_rows(
     rows: tuple[int, int],
     own: np.ndarray,
     barred: Barred,
-    slack: float,
+    effort: Effort,
     totals: np.ndarray,
     columns: np.ndarray,
     room: Room,
@@ -207,5 +214,5 @@ def search_rows(
     """`search` for a range of rows."""
     opened = 0
     for row in range(*rows):
-        opened += search(boxes, points, row, own[row], barred, slack, totals[row], columns[row], room)
+        opened += search(boxes, points, row, own[row], barred, effort, totals[row], columns[row], room)
     return opened

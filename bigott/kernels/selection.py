@@ -49,6 +49,15 @@ class Ranking(NamedTuple):
         return cls(1.0, bias.astype(F), nothing, nothing, np.empty((rows, 0), F), np.empty((len(bias), 0), F))
 
 
+class Factors(NamedTuple):
+    """A part left @ right.T of a gain. It is worked out only at the pairs of the sparse parts, and those in `near`."""
+
+    left: np.ndarray
+    right: np.ndarray
+    near: np.ndarray
+    """Some columns for each row, padded with -1."""
+
+
 class Selection(NamedTuple):
     columns: np.ndarray
     """(rows, count), with -1 where a row has fewer candidates."""
@@ -73,10 +82,11 @@ def select(
     dense: Callable[[slice], np.ndarray] | None = None,
     product: tuple[csr_array, csr_array] | None = None,
     bonus: csr_array | None = None,
+    factors: Factors | None = None,
 ) -> Selection:
     """The `count` best columns in each row of a gain: the sum of a sparse `product` and of rows that `dense` makes.
 
-    `bonus` must list no pair twice.
+    `factors` may take the place of `dense`. `bonus` must list no pair twice.
     """
     n, m = len(ranking.source_signature), len(ranking.bias)
     left, right, extra = (_arrays(matrix, n) for matrix in (*(product or (None, None)), bonus))
@@ -86,6 +96,7 @@ def select(
     # Finite, because it is multiplied by 0 to leave it out of distances.
     target = _records(ranking.target_energy, np.maximum(ranking.bias, F(_CLOSED)), ranking.target_signature)
 
+    factors = factors or Factors(np.empty((n, 0), F), np.empty((m, 0), F), np.empty((n, 0), np.int32))
     starts = iter(range(0, n, height))  # Shared by the threads, because rows near hubs take far longer than others.
 
     def fill(_: slice) -> None:
@@ -93,7 +104,7 @@ def select(
             check_stop()
             stop = min(start + height, n)
             block = np.ascontiguousarray(dense(slice(start, stop)), F) if dense else np.empty((stop - start, 0), F)
-            _select(start, block, (left, right), extra, F(ranking.step), (source, target), out)
+            _select(start, block, (left, right), factors, extra, F(ranking.step), (source, target), out)
 
     over_rows(fill, n, 8 * n * m if dense else 100 * len(left[1]))
     return out
@@ -119,6 +130,7 @@ def _select(
     start: int,
     block: np.ndarray,
     products: tuple[Arrays, Arrays],
+    factors: Factors,
     bonus: Arrays,
     step: np.float32,
     records: tuple[np.ndarray, np.ndarray],
@@ -146,6 +158,8 @@ def _select(
             for b in range(right[0][fiber], right[0][fiber + 1]):
                 size = _visit(right[1][np.uint64(b)], i, stamp, touched, size)
                 gain[np.uint32(right[1][np.uint64(b)])] += x * right[2][np.uint64(b)]
+        if factors.left.shape[1]:
+            size = _add_factors(factors, i, gain, stamp, touched, size)
         for a in listed:
             out.listed[a] = row[bonus[1][a]]
         if dense:
@@ -168,6 +182,19 @@ def _select(
                 for t in range(first, min(first + WIDTH, size)):
                     if rank[t] > worst:
                         worst = _insert(ranks, out.columns, out.evidence, i, rank[t], touched[t], evidence[t])
+
+
+@inline
+def _add_factors(factors: Factors, i: int, gain: np.ndarray, stamp: np.ndarray, touched: np.ndarray, size: int) -> int:
+    left, right, near = factors
+    for slot in range(near.shape[1]):
+        size = _visit(near[i, slot], i, stamp, touched, size) if near[i, slot] >= 0 else size
+    for t in range(size):
+        k, product = np.uint32(touched[t]), F(0)
+        for f in range(left.shape[1]):
+            product += left[i, f] * right[k, f]
+        gain[k] += product
+    return size
 
 
 @inline

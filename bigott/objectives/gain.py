@@ -9,13 +9,19 @@ from scipy.sparse import csr_array
 
 from bigott.kernels.placement import like, namespace, on_gpu, on_host, placed
 from bigott.kernels.products import add_product
-from bigott.kernels.selection import Ranking, Selection, select
+from bigott.kernels.selection import Factors, Ranking, Selection, select
 from bigott.kernels.threads import matmul
 from bigott.plans.base import Plan
+from bigott.plans.index import great_products
 from bigott.plans.ragged import row_numbers
 from bigott.plans.sparse import SparsePlan
 
 F = np.float32
+
+_MANY_COLUMNS = 4096
+"""Beyond this, a tree proposes a row's columns sooner than a matrix product ranks them all."""
+_SAMPLED = 256
+"""The least gain among this many columns stands for a row's least."""
 
 
 class _Shifts(NamedTuple):
@@ -140,6 +146,21 @@ class Gain:
         merged = self._merged()
         dense = None if self.sparse else lambda rows: on_host(merged._dense_rows(rows))
         return select(ranking, count, dense=dense, product=next(iter(merged.products), None), bonus=bonus)
+
+    def propose(self, ranking: Ranking, count: int, plan: Plan, bonus: csr_array | None = None) -> Selection:
+        """Like `select`, for a plain ranking at about this plan's prices.
+
+        Where wide factors stand beside a sparse part, as features do beside graphs, only some pairs compete: those of
+        the sparse part, and those that the factors alone rank high.
+        """
+        if self.dense is not None or not (self.factors and self.products) or self.shape[1] <= _MANY_COLUMNS:
+            return self.select(ranking, count, bonus)
+        merged = self._merged()
+        left, right = (np.ascontiguousarray(on_host(side), F) for side in merged.factors[0])
+        partners = on_host(plan.push(left)) / np.maximum(plan.target.weights, 1e-30)[:, None]
+        near = great_products(left, right, ranking.bias, partners, count)
+        found = select(ranking, count, product=merged.products[0], bonus=bonus, factors=Factors(left, right, near))
+        return found._replace(floor=matmul(left, right[:: len(right) // _SAMPLED].T).min(1))
 
     def centred(self) -> tuple[Gain, float]:
         """The gain less its row and column means, and its spread about them. Both come from a few rows."""

@@ -5,7 +5,18 @@ import math
 import numpy as np
 from scipy.sparse import csr_array
 
-from bigott.kernels.boxes import FAN, FIELDS, LEAF, Barred, Boxes, fit_shapes, room_to_search, search_rows, set_bases
+from bigott.kernels.boxes import (
+    FAN,
+    FIELDS,
+    LEAF,
+    Barred,
+    Boxes,
+    Effort,
+    fit_shapes,
+    room_to_search,
+    search_rows,
+    set_bases,
+)
 from bigott.kernels.simplex import Prices
 from bigott.kernels.threads import over_rows
 from bigott.plans.cells import Cells
@@ -14,6 +25,8 @@ _SEARCH = 4000
 """About how many array entries a search reads for each axis."""
 _PROBES, _PROBED = 64, 12
 """A tree is tried with this many searches, each for this many columns."""
+_BRIEF = 24
+"""The nodes that a search opens at most, where it need not find the very best."""
 _MOST_OPENED = 0.25
 """A matrix product prices all columns in the time that a tree takes for this share of them."""
 
@@ -41,35 +54,31 @@ class Index:
         set_bases(self.boxes)
 
     def search(
-        self, width: int, slack: float = 0.0, own: np.ndarray | None = None
+        self, width: int, slack: float = 0.0, own: np.ndarray | None = None, most: float = math.inf
     ) -> tuple[np.ndarray, np.ndarray, int]:
         """Each row's least totals, their columns or -1, and the number of nodes that were opened.
 
-        A total is a cost, a price, and the row's `own` price. None is left out that beats the last by over `slack`.
+        A total is a cost, a price, and the row's `own` price. None is left out that beats the last by over `slack`,
+        unless the search had opened the `most` nodes.
         """
         n, own = len(self.source), np.zeros(len(self.source)) if own is None else own
         totals, columns = np.empty((n, width)), np.empty((n, width), np.int32)
 
+        asked = own, self.barred, Effort(slack, float(most))
+
         def fill(rows: slice) -> int:
-            return search_rows(
-                self.boxes,
-                self.source,
-                (rows.start, rows.stop),
-                own,
-                self.barred,
-                slack,
-                totals,
-                columns,
-                room_to_search(),
-            )
+            some = rows.start, rows.stop
+            return search_rows(self.boxes, self.source, some, *asked, totals, columns, room_to_search())
 
         return totals, columns, sum(over_rows(fill, n, _SEARCH * self.source.size))
 
     def cheapest(self, own: np.ndarray, prices: Prices, width: int) -> np.ndarray:
         """Each row's cheapest targets, padded with -1."""
         self.charge(*prices)
-        columns = self.search(width, own=own)[1]
-        return np.append(self.order, -1)[columns]
+        return self.targets(self.search(width, own=own)[1])
+
+    def targets(self, columns: np.ndarray) -> np.ndarray:
+        return np.append(self.order, -1).astype(np.int32)[columns]
 
 
 def prunes(points: np.ndarray) -> bool:
@@ -81,6 +90,20 @@ def prunes(points: np.ndarray) -> bool:
         2
     ]
     return opened * LEAF <= _MOST_OPENED * len(points) * len(index.source)
+
+
+def great_products(
+    left: np.ndarray, right: np.ndarray, bias: np.ndarray, partners: np.ndarray, width: int
+) -> np.ndarray:
+    """For each row of left @ right.T + bias, columns that are among its greatest, padded with -1.
+
+    The search is cut short, so it takes linear time in any number of dimensions. `partners` are the anchors.
+    """
+    if not width:
+        return np.empty((len(left), 0), np.int32)
+    index = Index(left, right, partners.astype(float), None, 0.5)
+    index.charge(-bias - 0.5 * np.square(right, dtype=float).sum(1))
+    return index.targets(index.search(width, most=_BRIEF)[1])
 
 
 def _boxes(points: np.ndarray, anchors: np.ndarray, weight: float) -> Boxes:

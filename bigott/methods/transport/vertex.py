@@ -67,9 +67,9 @@ def cheapest_vertex(polytope: Polytope, plan: Plan, costs: ExactCosts, proposer:
     own = _own(plan)
     if proposer is None:
         return _priced(polytope, plan, costs, Scope(_pairs(own), rounds=_ROUNDS, hold=True))
-    earned = own.data * proposer.select(Ranking.plain(own.shape[0], np.zeros(own.shape[1])), 0, own).listed
+    earned = own.data * proposer.propose(Ranking.plain(own.shape[0], np.zeros(own.shape[1])), 0, plan, own).listed
     prices = guessed_prices(own.indices, earned, plan.target.weights)
-    columns = proposer.select(_ranking(polytope, prices), _WIDTH).columns
+    columns = proposer.propose(_ranking(polytope, prices), _WIDTH, plan).columns
     return _priced(polytope, plan, costs, Scope(_pairs(own), (np.nonzero(columns >= 0)[0], columns[columns >= 0])))
 
 
@@ -114,7 +114,7 @@ def _on_candidates(polytope: Polytope, plan: Plan, gain: Gain, basis: Basis | No
     if polytope.forbidden is not None:
         listed = listed - 4 * polytope.forbidden
     listed = listed.sorted_indices()
-    best = gain.select(_ranking(polytope, prices), _WIDTH, with_values(listed, np.full(listed.nnz, -np.inf, F)))
+    best = gain.propose(_ranking(polytope, prices), _WIDTH, plan, with_values(listed, np.full(listed.nnz, -np.inf, F)))
     rows = row_numbers(listed)
     mass = entries_at(own, rows, listed.indices)
     gained = float((best.listed + row_gains[rows] + column_gains[listed.indices]) @ mass)
