@@ -97,7 +97,7 @@ def bid(
                 return -1, rises
             offer = _offer(bidders, book.levels, i, first, second, cost, step)
         prices, at = (boxes.prices, k) if k < m else (bidders.keeping, 0)
-        price = max(prices[at], place(book, i, k, cost, offer))
+        price = max(prices[at], place(book, i, k, cost, offer, max(step, _RESOLUTION * abs(offer))))
         prices[at], rises, bids = price, rises + min((price - prices[at]) / step, 1.0), bids + 1
     return bids, rises
 

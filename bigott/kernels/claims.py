@@ -6,13 +6,18 @@ import numpy as np
 
 from bigott.kernels.compiler import inline
 
-ROW, COLUMN, _LEFT, _RIGHT, _BEFORE, _AFTER = range(6)
-"""A claim's links. Those of a column make a skew heap, those of a row a chain, and free ones a list by `_LEFT`."""
+ROW, COLUMN, _LEFT, _RIGHT, _BEFORE, _AFTER, _CUTS = range(7)
+"""A claim's links. Those of a column make a skew heap, those of a row a chain, and free ones a list by `_LEFT`.
+
+The last counts how often it lost mass in vain, as `_count_cut` says.
+"""
 MASS, _COST, _BID, _KEY = range(4)
 """A claim's numbers. Its key in the heap catches up with its bid when it comes to the top."""
 _HEAD, _WAITING, _FREE, _USED, _UNSOLD = range(5)
 _RECENT = 32
 """A row adds to one of its last so many claims if it can. Otherwise its mass crumbles, and every crumb takes bids."""
+_MOST_CUTS = 8
+"""A claim that is drained in the ordinary way seldom loses mass in vain this often."""
 _DUST = 1e-12
 """Less than this share of a weight is rounding error."""
 
@@ -40,7 +45,7 @@ class Book(NamedTuple):
     @classmethod
     def empty(cls, p: np.ndarray, q: np.ndarray) -> Book:
         n, m, filling = len(p), len(q), bool(p[-1])
-        links, claims = np.full((n + m, _AFTER + 1), -1, np.int32), np.zeros((n + m, _KEY + 1))
+        links, claims = np.full((n + m, _CUTS + 1), -1, np.int32), np.zeros((n + m, _KEY + 1))
         tops, chains = np.full(m, -1, np.int32), np.full(n + filling * m, -1, np.int32)
         queue, counts = np.arange(n, dtype=np.int32), np.array([0, n - 1 + filling, -1, 0, np.count_nonzero(q)])
         return cls(p, q, p.copy(), q.copy(), np.full(n, -np.inf), links, claims, tops, chains, queue, counts)
@@ -72,7 +77,7 @@ def next_bidder(book: Book) -> int:
 
 
 @inline
-def place(book: Book, i: int, k: int, cost: float, offer: float) -> float:
+def place(book: Book, i: int, k: int, cost: float, offer: float, step: float) -> float:
     """The next bidder puts what it can into a column. Returns the lowest bid kept there, if the column is then full."""
     counts, mass, dust = book.counts, min(book.excess[i], book.q[k]), _DUST * book.q[k]
     book.excess[i] -= mass
@@ -82,7 +87,7 @@ def place(book: Book, i: int, k: int, cost: float, offer: float) -> float:
     _claim(book, i, k, mass, cost, offer)
     counts[_UNSOLD] -= book.room[k] - mass <= dust < book.room[k]
     book.room[k] -= mass
-    return _settle(book, k, dust)
+    return _settle(book, k, dust, step)
 
 
 @inline
@@ -103,12 +108,13 @@ def _claim(book: Book, i: int, k: int, mass: float, cost: float, offer: float) -
             links[chains[chain], _BEFORE] = new
         chains[chain] = new
         links[new, ROW], links[new, COLUMN], links[new, _LEFT], links[new, _RIGHT] = i, k, -1, -1
+        links[new, _CUTS] = 0
         claims[new, MASS], claims[new, _COST], claims[new, _BID], claims[new, _KEY] = mass, cost, offer, offer
         book.tops[k] = _merged(links, claims, int(book.tops[k]), new)
 
 
 @inline
-def _settle(book: Book, k: int, dust: float) -> float:
+def _settle(book: Book, k: int, dust: float, step: float) -> float:
     """Send back what overflows. Returns the lowest bid that is left, or minus infinity if there is room."""
     links, claims, tops, room = book.links, book.claims, book.tops, book.room
     price = -np.inf
@@ -116,12 +122,13 @@ def _settle(book: Book, k: int, dust: float) -> float:
         c = int(tops[k])
         offer = max(claims[c, _BID], book.levels[links[c, ROW]] - claims[c, _COST])
         if offer > claims[c, _KEY]:
-            claims[c, _KEY] = offer
+            claims[c, _KEY], links[c, _CUTS] = offer, 0
             tops[k] = _merged(links, claims, _without_top(links, claims, c), c)
         elif room[k] >= -dust:
             price = offer
         else:
             mass = claims[c, MASS] if claims[c, MASS] <= dust - room[k] else -room[k]
+            _count_cut(book, c, step)
             _send_back(book, links[c, ROW], mass)
             room[k] = min(room[k] + mass, dust)
             claims[c, MASS] -= mass
@@ -129,6 +136,19 @@ def _settle(book: Book, k: int, dust: float) -> float:
                 tops[k] = _without_top(links, claims, c)
                 _release(book, c)
     return price
+
+
+@inline
+def _count_cut(book: Book, claim: int, step: float) -> None:
+    """Raise the bid of a claim that keeps losing mass, which its row places elsewhere without a rise of its level.
+
+    After a stale list or a markdown, a crumb could otherwise drain such claims in a circle, at prices that stand still.
+    """
+    i, key = book.links[claim, ROW], book.claims[claim, _KEY]
+    if book.excess[i] <= _DUST * book.p[i] and key >= book.levels[i] - book.claims[claim, _COST]:
+        book.links[claim, _CUTS] += 1
+        if book.links[claim, _CUTS] > _MOST_CUTS:
+            book.claims[claim, _BID] = key + step
 
 
 @inline

@@ -110,6 +110,12 @@ def test_optimum_is_exact_and_a_gap_bounds_the_excess(cloud, kind, request):
     assert kind != "even" or sorted(near.plans["a"].matching()) == list(range(N))
 
 
+@pytest.mark.usefixtures("as_if_large")
+def test_a_crumb_of_mass_does_not_circle_for_ever():
+    x, y, *_ = posed = case("clusters", "wide", seed=137)
+    assert bigott.align(x, y, "a:", seed=37).value <= 1.001 * least_cost(*posed)
+
+
 def test_no_band_of_all_columns_is_priced(monkeypatch):
     monkeypatch.setattr("bigott.plans.exact.ExactCosts.band", None)
     x, y, *_ = case("normal", "even")
