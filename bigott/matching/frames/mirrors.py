@@ -1,4 +1,4 @@
-"""Other ways round in which a thin space lies on another just as well, as a grid or a symmetric mesh does."""
+"""Other ways round in which a space lies on another just as well, as a grid or a symmetric mesh does."""
 
 import itertools
 
@@ -10,7 +10,8 @@ from bigott.matching.frames.search import WIDTH, paired_again
 from bigott.matching.frames.spaces import Spaces, some_of
 from bigott.matching.frames.verdict import is_identified
 
-_AXES = 3
+_AXES, _TELLING = 3, 0.3
+"""So many leading axes are flipped, if they hold this share of the variance. With less they would give no start."""
 _POOL, _STEPS = 2**12, 3
 _AS_GOOD = 0.97
 """The share of the best pose's score that another needs before its items are looked at."""
@@ -20,11 +21,12 @@ _SAME = 0.9
 
 def poses(spaces: Spaces, pairs: Pairs, rng: np.random.Generator) -> int:
     """How many identify the items, among that of `pairs` and those that flip some of its leading axes."""
-    if not spaces.thin or len(spaces.known.sources):
-        return 1
     pool = some_of(spaces.seen, _POOL, rng)
-    frame, best = spaces.frame(pairs, pool), _improved(spaces, pairs, rng)[1]
+    frame = spaces.frame(pairs, pool)
     source, target = frame.source[:, :_AXES], frame.target[:, :_AXES]
+    if len(spaces.known.sources) or source.var(0).sum() < _TELLING * frame.source.var(0).sum():
+        return 1
+    best = _improved(spaces, pairs, rng)[1]
     found = [frame.target[nearest(frame.source, frame.target, 1)[:, 0]]]
     for signs in list(itertools.product(np.float32([1, -1]), repeat=source.shape[1]))[1:]:
         flipped = Pairs(pool[0], pool[1][nearest(source * signs, target, 1)[:, 0]], np.ones(len(source)))

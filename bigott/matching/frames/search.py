@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bigott.matching.frames.frame import Pairs
-from bigott.matching.frames.spaces import Spaces, both_ways, some_of
+from bigott.matching.frames.spaces import Spaces, both_ways, mutual_share, some_of
 from bigott.matching.frames.verdict import is_identified
 
 WIDTH = 96
@@ -20,8 +20,8 @@ _SPAN, _RISE = 4, 0.005
 """A start is spent when the mean score of so many steps is not above that of the ones before by this share."""
 _LONG_SPAN = 8
 """In many dimensions, right pairs multiply for many steps before they lift the score."""
-_MUTUAL, _ASKED_BACK = 0.8, 200
-"""It is done at once when this share of so many pairs are each other's nearest, as only the right ones are."""
+_MUTUAL = 0.8
+"""It is done at once when this share of the pairs are each other's nearest, as only the right ones are."""
 _WIDE_STEPS = 2
 
 
@@ -43,8 +43,7 @@ def advanced(spaces: Spaces, search: Search, limit: int, rng: np.random.Generato
     pairs, *others = search.waiting
     pairs, score, mutual = paired_again(spaces, pairs, WIDTH, rng)
     scores = [*search.scores, score]
-    clear = not spaces.thin and mutual >= _MUTUAL and len(scores) > 1
-    settled = clear or _spent(scores, _SPAN if spaces.thin else _LONG_SPAN)
+    settled = (mutual >= _MUTUAL and len(scores) > 1) or _spent(scores, _SPAN if spaces.thin else _LONG_SPAN)
     if not settled and len(scores) < limit:
         return search._replace(waiting=[pairs, *others], scores=scores)
     score = float(np.mean(scores[-2:])) + spaces.known_agreement(pairs)
@@ -62,6 +61,7 @@ class Step(NamedTuple):
     score: float
     """That of the pairs before the step, in which those that crowd together count for less."""
     mutual: float
+    """0 in a thin space, where any two samples have many mutual neighbours."""
 
 
 def paired_again(spaces: Spaces, pairs: Pairs, width: int | None, rng: np.random.Generator) -> Step:
@@ -69,9 +69,8 @@ def paired_again(spaces: Spaces, pairs: Pairs, width: int | None, rng: np.random
     frame, count = spaces.frame(pairs, pool, width), min(_SAMPLE, (1 + min(map(len, pool))) // 2)
     points, own = spaces.with_features(frame, pairs, pool), spaces.smaller
     found = both_ways(spaces.finder, points, pool, count, rng)
-    asked = found.some(own * count + rng.permutation(count)[:_ASKED_BACK])
-    back = spaces.finder(points[1 - own][np.searchsorted(pool[1 - own], asked[1 - own])], points[own], 1)[:, 0]
-    return Step(found, frame.agreement * float(pairs.weights.mean()), float(np.mean(pool[own][back] == asked[own])))
+    mutual = 0.0 if spaces.thin else mutual_share(spaces.finder, points[own], points[1 - own], rng.permutation(len(pool[own])))
+    return Step(found, frame.agreement * float(pairs.weights.mean()), mutual)
 
 
 def _spent(scores: list[float], span: int) -> bool:

@@ -13,6 +13,7 @@ F = np.float32
 
 _ITEMS_PER_AXIS, _FEWEST_AXES = 8, 8
 """With more axes for so few items, a frame could fit any pairs."""
+_ASKED_BACK = 200
 _HELD_SHARE, _MOST_HELD = 0.2, 2000
 _KNOWN_SHARE = 0.3
 """Known pairs count for up to this share of the others, so that a few settle which way round the sides lie."""
@@ -108,3 +109,9 @@ def both_ways(
         ends = items[side][rows], items[1 - side][found]
         parts.append(Pairs(ends[side], ends[1 - side], 1 / np.bincount(found)[found]))
     return Pairs.joined(*parts)
+
+
+def mutual_share(finder: Finder, own: np.ndarray, others: np.ndarray, rows: np.ndarray) -> float:
+    """The share of some of a side's points that are the nearest of their nearest."""
+    rows = rows[:_ASKED_BACK]
+    return float(np.mean(finder(others[finder(own[rows], others, 1)[:, 0]], own, 1)[:, 0] == rows))

@@ -10,13 +10,15 @@ import math
 import numpy as np
 
 from bigott.matching.frames.frame import Finder, Pairs
-from bigott.matching.frames.spaces import Spaces
+from bigott.matching.frames.spaces import Spaces, mutual_share
 
 _NEIGHBOURS = 8
 _NATIVES = 2000
 _LEAST = 0.05
 _ERRORS = 3.5
 """Each sign has to pass that share by so many standard errors. Unrelated spaces were measured to stay below."""
+_LEAST_MUTUAL = 0.25
+"""With fewer items nearest to their own nearest, the sides do not even lie on each other, as both signs assume."""
 _MOST_CLAIMS = 2**26
 """Pairs. With more, the first sign is exact enough, and the second would take a search for every item."""
 
@@ -27,6 +29,8 @@ def is_identified(spaces: Spaces, pairs: Pairs, rng: np.random.Generator) -> boo
     points = spaces.with_features(spaces.frame(pairs, spaces.items), pairs, spaces.items)
     own, others = points[spaces.smaller], points[1 - spaces.smaller]
     held = np.isin(spaces.items[spaces.smaller], spaces.held)
+    if mutual_share(spaces.finder, own, others, np.flatnonzero(held)) < _LEAST_MUTUAL:
+        return False
     signs = [_nearer(spaces.finder, own[held], others, rng)]
     if len(own) * len(others) <= _MOST_CLAIMS:
         signs.append(_unclaimed(spaces.finder, own, others, held))
@@ -40,11 +44,14 @@ def _nearer(finder: Finder, held: np.ndarray, others: np.ndarray, rng: np.random
     # Each point's distances count relative to its own, so that those in sparse regions do not decide.
     across, within = (own / (own[:, -1:] + 1e-30) for own in (found[: len(held), :-1], found[len(held) :, 1:]))
     (first, second, *_), (first_native, second_native, *_) = across.mean(0), within.mean(0)
-    # Noise adds the same to every distance across, and can take nothing away.
-    slope = min((1 - second) / max(1 - second_native, 1e-9), 1.0)
-    foretold, whole = 1 - slope * (1 - first_native), max(slope * first_native, 1e-9)
+    slope = (1 - second) / max(1 - second_native, 1e-9)
+    foretold, whole = 1 - min(slope, 1) * (1 - first_native), max(min(slope, 1) * first_native, 1e-9)
+    # Noise adds the same to every distance. Those that spread more than the natives' show a partner only if it is
+    # nearer outright: they may be those of points that lie another way.
+    outright = 1 - np.median(found[: len(held), 0]) / (np.median(found[len(held) :, 1]) + 1e-30)
+    steep = (1 - slope * (1 - first_native) - first) / whole
     error = math.sqrt(across[:, 0].var() / len(across) + within[:, 0].var() / len(within))
-    return float((foretold - first) / whole), error / whole
+    return float(min((foretold - first) / whole, max(steep, outright))), error / whole
 
 
 def _unclaimed(finder: Finder, own: np.ndarray, others: np.ndarray, held: np.ndarray) -> tuple[float, float]:

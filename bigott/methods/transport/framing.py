@@ -33,6 +33,8 @@ from bigott.tensors.points.tensor import PointTensor
 
 _CORES = 3
 """Each has other landmarks. One alone may swap two limbs."""
+_PERSISTENT = 1500
+"""With fewer items, dense mirror steps take less time than other profiles would."""
 _FIRST_PAIRS = 4096
 _STARTS, _GROWTH, _OTHERS, _CORE, _REGROWTH, _PLACE, _POSES = range(7)
 
@@ -56,7 +58,7 @@ class Framing:
             Stage("profile", self._first_starts, self._wanted, gpu),
             Stage("grow", self._grow, _searching, gpu),
         ]
-        if not self._surveyed:
+        if not self._surveyed and (self._spacing.core is not None or min(self._polytope.shape) >= _PERSISTENT):
             stages.append(Stage("other profiles", self._other_starts, self._lost, gpu))
         if self._spacing.core is not None:
             stages.append(Subsolve("core", self._pose_core, self._adopt_core, self._lost))

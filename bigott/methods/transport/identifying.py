@@ -26,6 +26,7 @@ from bigott.solution import Solution
 
 _ANCHORED = 0.03
 """With this share of the nodes known, beliefs grow from those alone."""
+_SURE = 0.95
 
 
 def _unidentified(state: State[Work]) -> bool:
@@ -66,7 +67,7 @@ class Identifying:
     def after(self) -> Stages:
         match = Stage("match", self._match, lambda state: not _unidentified(state))
         if not self._plan.nodes:
-            return [Stage("weigh", self._weigh, _unidentified), match]
+            return [Stage("weigh", self._weigh, self._unweighed), match]
         # Features or costs that say nothing can have led the plans astray.
         problem = self._setting.problem
         doubted = not self._plan.grows and len(problem.terms) > len(problem.relational)
@@ -140,10 +141,17 @@ class Identifying:
         rivalry = posterior.rivalry.after(belief, evidence(network, belief))
         return Step(replace(state.work, belief=None, posterior=posterior._replace(rivalry=rivalry)), not rivalry.open)
 
+    def _unweighed(self, state: State[Work]) -> bool:
+        """Where a frame leaves doubts, dense costs get their say: they see noise on single entries better."""
+        posterior = state.work.posterior
+        doubtful = posterior is not None and self._setting.lead.dense_plans and posterior.sureness < _SURE
+        return _unidentified(state) or doubtful
+
     def _weigh(self, state: State[Work]) -> Step[Work]:
         assert state.best is not None
         found = weighed(self._setting, state.best.found, self._setting.rng(state))
-        return Step(replace(state.work, posterior=found and Posterior(found[0], float(found[1]))))
+        versions = [own for own in (state.work.posterior, found and Posterior(found[0], float(found[1]))) if own]
+        return Step(replace(state.work, posterior=max(versions, key=lambda own: own.sureness, default=None)))
 
     def _match(self, state: State[Work]) -> Step[Work]:
         assert state.best is not None

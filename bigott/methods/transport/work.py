@@ -77,6 +77,11 @@ class Posterior(NamedTuple):
     def found(self) -> bool:
         return self.credence > 0.5
 
+    @property
+    def sureness(self) -> float:
+        """The mean chance of a source's likeliest target."""
+        return self.credence * float(np.mean([own.chances[:, 0].mean() for own in self.chances.values()]))
+
 
 @dataclass(frozen=True)
 class Work:
