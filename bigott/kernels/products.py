@@ -1,4 +1,4 @@
-"""The product of two sparse matrices, added to a dense one."""
+"""The product of two sparse matrices added to a dense one, and bases from products."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -22,3 +22,11 @@ def add_product(matrix: np.ndarray, left: csr_array, right: csr_array) -> None:
             matrix[band] += (left[band] @ right).toarray()
 
     over_rows(add, len(matrix), 4 * matrix.size)
+
+
+def orthonormal(columns: np.ndarray) -> np.ndarray:
+    """A basis for the columns, padded with zeros if they span less. On tall matrices it is much quicker than QR."""
+    wide = columns.astype(float)
+    wide /= np.maximum(np.linalg.norm(wide, axis=0), 1e-300)
+    variances, directions = np.linalg.eigh(wide.T @ wide)
+    return (wide @ (directions / np.sqrt(np.where(variances > 1e-10, variances, np.inf)))).astype(np.float32)

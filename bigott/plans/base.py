@@ -10,6 +10,7 @@ from scipy.special import entr
 
 from bigott.errors import ProblemError
 from bigott.kernels.placement import on_host
+from bigott.kernels.products import orthonormal
 from bigott.kernels.simplex import Basis, maximise
 from bigott.plans.items import Items
 from bigott.plans.labels import label_chances
@@ -93,7 +94,7 @@ class Plan(ABC):
             kept = left if given is None else given
             right = rng.standard_normal((m, rank - 1 - kept.shape[1]), np.float32)
             for _ in range(2 if given is None else 1):
-                left = _orthonormal(np.hstack([kept, self.pull(right) - rows @ (columns.T @ right)]))
+                left = orthonormal(np.hstack([kept, self.pull(right) - rows @ (columns.T @ right)]))
                 right = self.push(left) - columns @ (rows.T @ left)
         return np.column_stack([p, left]).astype(np.float32), np.column_stack([q, right]).astype(np.float32)
 
@@ -249,11 +250,3 @@ class Plan(ABC):
     def __repr__(self) -> str:
         sure = "" if self.confidence is None else f", confidence {sure_text(self.confidence)}"
         return f"<{type(self).__name__} from {self.shape[0]:,} to {self.shape[1]:,} items{sure}>"
-
-
-def _orthonormal(columns: np.ndarray) -> np.ndarray:
-    """A basis for the columns, padded with zeros if they span less. On tall matrices it is much quicker than QR."""
-    wide = columns.astype(float)
-    wide /= np.maximum(np.linalg.norm(wide, axis=0), 1e-300)
-    variances, directions = np.linalg.eigh(wide.T @ wide)
-    return (wide @ (directions / np.sqrt(np.where(variances > 1e-10, variances, np.inf)))).astype(np.float32)

@@ -1,7 +1,4 @@
-"""First pairs between two spaces, from how crowded each point's surroundings are at every scale.
-
-Hardly any of them are right. But they join points of the same kind often enough to tilt a frame the right way.
-"""
+"""First pairs between two spaces, from what each shows by itself."""
 
 import numpy as np
 
@@ -17,13 +14,27 @@ DESCRIBED, COMPARED = 2**12, 2**14
 """The most points of a side that get a profile, and that each of those is compared with."""
 COLOURS = 0.35, 0.0, 0.7
 """Powers of their spreads by which axes count, in the order to try them. Crowds show in the lesser axes too."""
+_LEADING = 8
 _RANKS = 24
 _NEIGHBOURS = 10
 """Beside its own profile, a point has the mean of those of so many neighbours, which is less noisy."""
 _HEIGHT = 128
 
 
+def along_axes(spaces: Spaces, rng: np.random.Generator) -> Pairs:
+    """Two close copies have the same principal axes, and each axis is skewed the same way."""
+    width = min(_LEADING, *(len(spectrum.spreads) for spectrum in spaces.spectra))
+    leading = (spectrum.scores[own, :width] for spectrum, own in zip(spaces.spectra, spaces.seen, strict=True))
+    skews = (np.mean(spectrum.scores[:, :width] ** 3, 0, float) for spectrum in spaces.spectra)
+    x, y = (np.where(skew < 0, -scores, scores) for scores, skew in zip(leading, skews, strict=True))
+    return both_ways(spaces.finder, (x, y), spaces.seen, DESCRIBED, rng)
+
+
 def alike(spaces: Spaces, colour: float, rng: np.random.Generator) -> Pairs:
+    """By how crowded each point's surroundings are at every scale.
+
+    Hardly any of them are right. But they join points of the same kind often enough to tilt a frame the right way.
+    """
     compared = some_of(spaces.seen, COMPARED, rng)
     described = some_of(compared, DESCRIBED, rng)
     width = min(len(spectrum.spreads) for spectrum in spaces.spectra)

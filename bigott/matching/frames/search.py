@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bigott.kernels.neighbours import FEW_COLUMNS
 from bigott.matching.frames.frame import Pairs
 from bigott.matching.frames.spaces import Spaces, both_ways, mutual_share, some_of
 from bigott.matching.frames.verdict import is_identified
@@ -13,8 +14,9 @@ WIDTH = 96
 """While most pairs are wrong, more axes would only let the frame fit them."""
 _SAMPLE = 2000
 """Each side's items that seek a partner in a step. New ones each time keep pairs from confirming themselves."""
-_THIN_POOL = 2**12
-"""In a thin space, any close neighbour serves as well as the partner, so they look among only this many."""
+_THIN_POOL, _TREE_POOL = 2**12, 2**17
+"""On a surface any close neighbour serves as well as the partner, so they look among only this many. In few columns,
+where nothing but the partners may tell which way a round cloud lies, a tree takes the larger number."""
 MOST_STEPS = 64
 _SPAN, _RISE = 4, 0.005
 """A start is spent when the mean score of so many steps is not above that of the ones before by this share."""
@@ -65,7 +67,8 @@ class Step(NamedTuple):
 
 
 def paired_again(spaces: Spaces, pairs: Pairs, width: int | None, rng: np.random.Generator) -> Step:
-    pool = some_of(spaces.seen, _THIN_POOL, rng) if spaces.thin and width else spaces.seen
+    few = min(len(spectrum.spreads) for spectrum in spaces.spectra) <= FEW_COLUMNS
+    pool = some_of(spaces.seen, _TREE_POOL if few else _THIN_POOL, rng) if spaces.thin and width else spaces.seen
     frame, count = spaces.frame(pairs, pool, width), min(_SAMPLE, (1 + min(map(len, pool))) // 2)
     points, own = spaces.with_features(frame, pairs, pool), spaces.smaller
     found = both_ways(spaces.finder, points, pool, count, rng)

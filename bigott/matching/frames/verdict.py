@@ -13,6 +13,8 @@ from bigott.matching.frames.frame import Finder, Pairs
 from bigott.matching.frames.spaces import Spaces, mutual_share
 
 _NEIGHBOURS = 8
+_GRAIN = 1e-5
+"""Points of a frame that are closer than this differ by little more than float32's rounding."""
 _NATIVES = 2000
 _LEAST = 0.05
 _ERRORS = 3.5
@@ -24,17 +26,24 @@ _MOST_CLAIMS = 2**26
 
 
 def is_identified(spaces: Spaces, pairs: Pairs, rng: np.random.Generator) -> bool:
-    if not len(spaces.held):
-        return False
     points = spaces.with_features(spaces.frame(pairs, spaces.items), pairs, spaces.items)
-    own, others = points[spaces.smaller], points[1 - spaces.smaller]
-    held = np.isin(spaces.items[spaces.smaller], spaces.held)
+    sides = points[spaces.smaller], points[1 - spaces.smaller]
+    kept = [_distinct(side) for side in sides]
+    own, others, held = sides[0][kept[0]], sides[1][kept[1]], np.isin(spaces.items[spaces.smaller][kept[0]], spaces.held)
+    if held.sum() < 2 or len(others) < 4:
+        return False
     if mutual_share(spaces.finder, own, others, np.flatnonzero(held)) < _LEAST_MUTUAL:
         return False
     signs = [_nearer(spaces.finder, own[held], others, rng)]
     if len(own) * len(others) <= _MOST_CLAIMS:
         signs.append(_unclaimed(spaces.finder, own, others, held))
     return any(share > _LEAST + _ERRORS * error for share, error in signs)
+
+
+def _distinct(points: np.ndarray) -> np.ndarray:
+    """One of each set of points that coincide, as far as their leading axes show."""
+    cells = np.round(points[:, :_NEIGHBOURS] / _GRAIN).astype(np.int64).view(np.uint64)
+    return np.sort(np.unique(cells @ np.random.default_rng(0).integers(2**63, size=cells.shape[1], dtype=np.uint64), return_index=True)[1])
 
 
 def _nearer(finder: Finder, held: np.ndarray, others: np.ndarray, rng: np.random.Generator) -> tuple[float, float]:

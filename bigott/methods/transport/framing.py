@@ -13,7 +13,7 @@ from bigott.matching.chances import Chances
 from bigott.matching.frames.chances import weighed
 from bigott.matching.frames.frame import Finder, Pairs
 from bigott.matching.frames.mirrors import poses
-from bigott.matching.frames.profiles import COLOURS, alike
+from bigott.matching.frames.profiles import COLOURS, alike, along_axes
 from bigott.matching.frames.search import MOST_STEPS, Search, advanced
 from bigott.matching.frames.spaces import Spaces, both_ways, some_of
 from bigott.methods.transport import matches
@@ -108,6 +108,7 @@ class Framing:
             rows, columns = items = some_of(spaces.seen, 4 * _FIRST_PAIRS, rng)
             points = spaces.features[0][rows], spaces.features[1][columns]
             starts.append(both_ways(Finder(thin=False), points, items, _FIRST_PAIRS, rng))
+        starts += [along_axes(spaces, rng)] if spaces.thin else []
         starts += [] if self._surveyed else [alike(spaces, COLOURS[0], rng)]
         return Step(replace(state.work, search=Search(starts, [])))
 
@@ -169,5 +170,8 @@ class Framing:
             return work
         if chances is None:
             return replace(work, posterior=Posterior({self._name: Chances.of(np.full(polytope.shape[0], -1))}, 0.0))
-        chances = chances._replace(chances=chances.chances / poses(spaces, pairs, self._rng(_POSES)))
+        count = poses(spaces, pairs, self._rng(_POSES))
+        if count > 1 and self._spacing.core is None:
+            return work
+        chances = chances._replace(chances=chances.chances / count)
         return replace(work, posterior=Posterior({self._name: chances}, 1.0))

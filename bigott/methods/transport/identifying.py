@@ -26,7 +26,8 @@ from bigott.solution import Solution
 
 _ANCHORED = 0.03
 """With this share of the nodes known, beliefs grow from those alone."""
-_SURE = 0.95
+_SURE, _BORNE_OUT = 0.95, 0.7
+"""A frame has the last word if it is this sure. It has none if the finish left less than that share of its pairs."""
 
 
 def _unidentified(state: State[Work]) -> bool:
@@ -143,15 +144,26 @@ class Identifying:
 
     def _unweighed(self, state: State[Work]) -> bool:
         """Where a frame leaves doubts, dense costs get their say: they see noise on single entries better."""
-        posterior = state.work.posterior
-        doubtful = posterior is not None and self._setting.lead.dense_plans and posterior.sureness < _SURE
-        return _unidentified(state) or doubtful
+        if state.work.posterior is None or not self._setting.lead.dense_plans:
+            return _unidentified(state)
+        return min(state.work.posterior.sureness, self._borne_out(state)) < _SURE
+
+    def _borne_out(self, state: State[Work]) -> float:
+        """The share of a frame's chances that lie on the pairs of the finished plan."""
+        assert state.best is not None
+        assert state.work.posterior is not None
+        ((name, own),) = state.work.posterior.chances.items()
+        return float(own.at(matches.heaviest(state.best.found[name])).sum() / (own.chances[:, 0].sum() + 1e-30))
 
     def _weigh(self, state: State[Work]) -> Step[Work]:
         assert state.best is not None
-        found = weighed(self._setting, state.best.found, self._setting.rng(state))
-        versions = [own for own in (state.work.posterior, found and Posterior(found[0], float(found[1]))) if own]
-        return Step(replace(state.work, posterior=max(versions, key=lambda own: own.sureness, default=None)))
+        found, framed = weighed(self._setting, state.best.found, self._setting.rng(state)), state.work.posterior
+        posterior = found and Posterior(found[0], float(found[1]))
+        if framed and not (posterior and posterior.found):
+            return Step(state.work)
+        if framed and posterior and self._borne_out(state) > _BORNE_OUT and framed.sureness > posterior.sureness:
+            return Step(state.work)
+        return Step(replace(state.work, posterior=posterior))
 
     def _match(self, state: State[Work]) -> Step[Work]:
         assert state.best is not None

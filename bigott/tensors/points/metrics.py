@@ -13,7 +13,7 @@ from bigott.execution.passes import Passes
 from bigott.kernels.neighbours import FEW_COLUMNS
 from bigott.kernels.threads import matmul
 from bigott.tensors.points.geodesics import HOOKS, LANDMARKS, MOST_NODES, NEIGHBOURS, Geodesics, ToLandmarks
-from bigott.tensors.points.rows import Block, Rows
+from bigott.tensors.points.rows import BLOCK_CELLS, Block, Rows
 from bigott.tensors.points.spectra import Spectrum, of_relations, spectrum
 
 F = np.float32
@@ -22,6 +22,8 @@ WIDTH = 256
 """The most axes that are kept of a table. Embeddings of words match no better with more."""
 _SURFACE_WIDTH = 32
 """Geodesics' later axes are finer than the detours that a sample's paths make."""
+_BULK, _REACH = 0.9, 3.0
+"""The bulk is this share of the points. No normal cloud has points beyond so many times its radius."""
 _CANCELLED = 1e-4
 """A squared distance below this share of its points' squared lengths is worked out again, by differences."""
 
@@ -66,10 +68,15 @@ class Euclidean(Metric):
         both = self.rows.taken(np.concatenate([rows, columns]), passes)
         return np.sqrt(_squared(both[: len(rows)], both[len(rows) :]))
 
-    def spectrum(self, passes: Passes) -> Spectrum:
-        first, unit = self.rows.chunk(0).values, self.rows.extent or 1.0
-        origin = np.median(first[:1024], 0) if isinstance(first, np.ndarray) else None
-        scores, spreads = spectrum(self.rows, partial(_about, origin, unit), WIDTH, passes)
+    def spectrum(self, passes: Passes, reach: float = _REACH) -> Spectrum:
+        """Points beyond `reach` times the radius of the bulk are drawn in, or each would take an axis for itself."""
+        n, width = self.rows.shape
+        count = max(self.affordable, BLOCK_CELLS // width)
+        some = self.rows.taken(np.sort(np.random.default_rng(0).permutation(n)[:count]), passes)
+        origin = np.median(some, 0) if isinstance(some, np.ndarray) else None
+        radii = np.sqrt(_squared_lengths(some if origin is None else some - origin))
+        unit = float(np.quantile(radii[radii > 0], _BULK)) if radii.any() else 1.0
+        scores, spreads = spectrum(self.rows, partial(_drawn_in, origin, unit, reach), WIDTH, passes)
         return Spectrum(scores, spreads * unit)
 
 
@@ -107,7 +114,7 @@ class Geodesic(Metric):
             points = self.rows.taken(np.arange(self.rows.shape[0]), passes)
             self._known = Geodesics.of(points if isinstance(points, np.ndarray) else points.toarray(), 1.0)
         elif self._known is None:
-            scores, spreads = Euclidean(self.rows).spectrum(passes)
+            scores, spreads = Euclidean(self.rows).spectrum(passes, math.inf)
             self._known = Geodesics.of(Spectrum(scores, spreads / spreads[0]).coordinates, spreads[0])
         return self._known
 
@@ -122,14 +129,21 @@ class Geodesic(Metric):
 METRICS: dict[str, type[Metric]] = {metric.name: metric for metric in (Euclidean, Cosine, Geodesic)}
 
 
-def _about(origin: np.ndarray | None, unit: float, block: Block) -> Any:
+def _drawn_in(origin: np.ndarray | None, unit: float, reach: float, block: Block) -> Any:
     """A sparse block has no origin, and keeps its zeros."""
-    return ((block.values if origin is None else block.values - origin) / unit).astype(F, copy=False)
+    values = block.values if origin is None else block.values - origin
+    beyond = np.maximum(np.sqrt(_squared_lengths(values)) / (unit * reach), 1.0)
+    return _times(values, (2 - 1 / beyond) / (beyond * unit)).astype(F)
 
 
 def _directions(origin: np.ndarray | None, block: Block) -> Any:
     values = _unit(block.values, block.start + np.arange(block.values.shape[0]))
-    return _about(origin, 1.0, block._replace(values=values))
+    return (values if origin is None else values - origin).astype(F, copy=False)
+
+
+def _times(values: Any, factors: np.ndarray) -> Any:
+    scaled = values * factors.astype(values.dtype)[:, None]
+    return scaled if isinstance(values, np.ndarray) else csr_array(scaled)
 
 
 def _squared_lengths(values: Any) -> np.ndarray:
@@ -139,13 +153,13 @@ def _squared_lengths(values: Any) -> np.ndarray:
 
 
 def _unit(values: Any, points: np.ndarray) -> Any:
-    lengths = np.sqrt(_squared_lengths(values)).astype(values.dtype)[:, None]
+    lengths = np.sqrt(_squared_lengths(values))
     if not lengths.all():
         raise DataError(
             f"Point {points[lengths.argmin()]} is all 0, so it has no direction and no cosine. Leave it out, or use "
             "metric='euclidean'."
         )
-    return values / lengths if isinstance(values, np.ndarray) else csr_array(values * (1 / lengths))
+    return _times(values, 1 / lengths)
 
 
 def _squared(x: Any, y: Any) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bigott.execution.passes import Passes
+from bigott.kernels.products import orthonormal
 from bigott.kernels.threads import in_one_thread
 from bigott.tensors.points.rows import Block, Rows
 
@@ -41,7 +42,7 @@ def spectrum(rows: Rows, prepare: Prepare, width: int, passes: Passes) -> Spectr
     if rows.shape[1] > _WHOLE * width + _SPARE:
         basis = np.random.default_rng(0).standard_normal((rows.shape[1], width + _SPARE), F)
         for _ in range(_SWEEPS):
-            basis = np.linalg.qr(_moments(rows, prepare, basis, False, passes)[1])[0].astype(F)
+            basis = orthonormal(_moments(rows, prepare, basis, False, passes)[1])
     mean, scatter = _moments(rows, prepare, basis, True, passes)
     variances, directions = np.linalg.eigh(scatter)
     kept = np.flatnonzero(variances > _FAINT * max(variances[-1], 1e-20))[::-1][:width]
