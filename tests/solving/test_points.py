@@ -8,10 +8,13 @@ from scipy.spatial.distance import cdist
 
 import bigott
 from bigott.cli.summary import described
+from bigott.kernels.selection import Ranking
+from bigott.objectives.gain import Gain
 from bigott.plans.index import Index, prunes
 from bigott.plans.items import Items
 from bigott.plans.nearest import nearest_plan
 from bigott.plans.polytope import Polytope
+from bigott.plans.rounding import any_plan
 
 N = 1100
 
@@ -185,3 +188,25 @@ def test_gap_is_shown_and_saved(tmp_path):
 def test_large_plans_between_points_are_sparse():
     x = np.random.default_rng(0).random((20_000, 3))
     assert "20,000 x 20,000, sparse" in str(bigott.explain(x, x, "a:"))
+
+
+def test_features_beside_a_sparse_gain_propose_the_best_pairs_without_ranking_all(monkeypatch):
+    rng, (n, m) = np.random.default_rng(0), (300, 5000)
+    left, right = (rng.normal(size=(count, 3)).astype(np.float32) for count in (n, m))
+    links = csr_array(4 * rng.random((n, m), np.float32) * (rng.random((n, m)) < 0.002))
+    gain, prices = Gain((n, m), factors=((left, right),)) + Gain.of_entries(links), (right**2).sum(1) / 2
+    plan, whole = any_plan(Polytope("a", Items(np.full(n, m / n)), Items(np.ones(m)))), gain.to_dense()
+    monkeypatch.setattr(Gain, "_dense_rows", None)
+    found = gain.propose(Ranking.plain(n, -prices), 3, plan, plan.matrix * 0)
+    assert np.mean(found.columns == (prices - whole).argsort(1)[:, :3]) > 0.9  # The search is cut short.
+    assert found.evidence == pytest.approx(np.take_along_axis(whole, found.columns, 1), abs=1e-5)
+    assert found.listed == pytest.approx(whole[plan.matrix.nonzero()], abs=1e-5)
+
+
+def test_ctrl_c_during_an_auction_leaves_a_plan_without_a_gap(monkeypatch):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("bigott.plans.auction.check_stop", interrupt)
+    result = bigott.align(*case("normal", "even")[:2], "a:")
+    assert (result.status, result.gap) == ("interrupted", None)
