@@ -30,6 +30,8 @@ _NARROW = 32
 """Nor do those with this few columns, whose rows take no more room than a shortlist."""
 _CHEAPEST, _RANDOM = 12, 8
 """A row's shortlist. While prices are far off, all rows want the same columns, and random pairs set that right."""
+_NEAR_CHEAPEST, _NEAR_RANDOM = 3, 1
+"""The same where auctions have set the prices nearly right. More would take memory, and save no time."""
 _GROWTH = 2.0**10
 _MOST_PENALTY = 1e280
 """Costs beyond this are as good as infinite, since sums of them would be."""
@@ -201,8 +203,9 @@ class _Search:
             return self._on_pairs([self.scope.among, *self._last])
         dual, fine = (self.basis.dual, self.basis.fine) if prices is None else (prices, np.zeros_like(prices))
         columns = slice(self.n, self.n + self.m)
-        cheapest = self.costs.shortlist(dual[: self.n], (dual[columns], fine[columns]), _CHEAPEST, self._rng)
-        drawn = np.arange(self.n).repeat(_RANDOM), self._rng.integers(self.m, size=_RANDOM * self.n)
+        width, draws = (_NEAR_CHEAPEST, _NEAR_RANDOM) if self.costs.index else (_CHEAPEST, _RANDOM)
+        cheapest = self.costs.shortlist(dual[: self.n], (dual[columns], fine[columns]), width, self._rng)
+        drawn = np.arange(self.n).repeat(draws), self._rng.integers(self.m, size=draws * self.n)
         # Pairs that the new prices have only just pushed out tend to come back.
         lists, self._last = [cheapest, drawn, *self._last, self.basis.pairs(self.n)[:2]], [cheapest]
         return self._on_pairs(lists)
