@@ -35,7 +35,9 @@ class Explanation:
     """Whether frames make the plan by themselves, so that no route is taken."""
 
     @classmethod
-    def of(cls, job: Job[Any, Any], setting: Setting, runtime: Runtime, reserved: int = 0, framed: bool = False) -> Explanation:
+    def of(
+        cls, job: Job[Any, Any], setting: Setting, runtime: Runtime, reserved: int = 0, framed: bool = False
+    ) -> Explanation:
         """`setting` is that of the job's transport solve."""
         lead, options, checkpoint = setting.lead, setting.options, runtime.checkpoint
         with_gpu = lead.gpu or lead.resident is not None or framed
@@ -50,7 +52,14 @@ class Explanation:
             checkpoint.check(job)
             notes.append(("state", f"{'resumed from' if checkpoint.begun else 'kept in'} {shown(checkpoint.path)}"))
         return cls(
-            setting.problem, setting.strategies, runtime.resources, stages, notes, reserved, bool(options.smoothing), framed
+            setting.problem,
+            setting.strategies,
+            runtime.resources,
+            stages,
+            notes,
+            reserved,
+            bool(options.smoothing),
+            framed,
         )
 
     @property
@@ -98,7 +107,10 @@ class Explanation:
     def _term_rows(self, term: Comparison, strategy: Strategy) -> Iterator[tuple[str, str]]:
         yield "term", f"axes {term.axes}, {term.loss.name} loss"
         for label, tensor in zip(("source", "target"), term.sides, strict=True):
-            yield label, repr(tensor)[1:-1] if tensor in term.points else f"shape {tensor.shape}, {tensor.nnz:,} entries"
+            yield (
+                label,
+                repr(tensor)[1:-1] if tensor in term.points else f"shape {tensor.shape}, {tensor.nnz:,} entries",
+            )
         if self.framed:
             yield from [("route", "nearest neighbours in one frame, with no finish")] * (not term.linear)
             return

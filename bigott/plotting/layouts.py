@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from bigott.errors import ProblemError
+from bigott.execution.passes import Passes
 from bigott.plans.items import Items
 from bigott.tensors.convert import as_tensor
 from bigott.tensors.dense import DenseTensor
 from bigott.tensors.points.tensor import PointTensor
-from bigott.execution.passes import Passes
 
 _GAP = 0.3
 _AXES = 8

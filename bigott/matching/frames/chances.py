@@ -62,7 +62,9 @@ def weighed(spaces: Spaces, pairs: Pairs, allowed: Allowed, rng: np.random.Gener
     return Chances.ranked(listed.columns, chances), pairs
 
 
-def _candidates(spaces: Spaces, source: np.ndarray, target: np.ndarray, allowed: Allowed) -> tuple[np.ndarray, np.ndarray]:
+def _candidates(
+    spaces: Spaces, source: np.ndarray, target: np.ndarray, allowed: Allowed
+) -> tuple[np.ndarray, np.ndarray]:
     """Each source's, and the price of each target as a hub."""
     rows, targets = np.flatnonzero(allowed.sources), np.flatnonzero(allowed.targets)
     queries, points = source[rows], target[targets]

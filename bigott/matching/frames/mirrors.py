@@ -28,7 +28,7 @@ def poses(spaces: Spaces, pairs: Pairs, rng: np.random.Generator) -> int:
         return 1
     best = _improved(spaces, pairs, rng)[1]
     found = [frame.target[nearest(frame.source, frame.target, 1)[:, 0]]]
-    for signs in list(itertools.product(np.float32([1, -1]), repeat=source.shape[1]))[1:]:
+    for signs in list(itertools.product(np.array([1, -1], np.float32), repeat=source.shape[1]))[1:]:
         flipped = Pairs(pool[0], pool[1][nearest(source * signs, target, 1)[:, 0]], np.ones(len(source)))
         rival, score = _improved(spaces, flipped, rng)
         if score < _AS_GOOD * best:

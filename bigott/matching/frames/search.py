@@ -72,7 +72,11 @@ def paired_again(spaces: Spaces, pairs: Pairs, width: int | None, rng: np.random
     frame, count = spaces.frame(pairs, pool, width), min(_SAMPLE, (1 + min(map(len, pool))) // 2)
     points, own = spaces.with_features(frame, pairs, pool), spaces.smaller
     found = both_ways(spaces.finder, points, pool, count, rng)
-    mutual = 0.0 if spaces.thin else mutual_share(spaces.finder, points[own], points[1 - own], rng.permutation(len(pool[own])))
+    mutual = (
+        0.0
+        if spaces.thin
+        else mutual_share(spaces.finder, points[own], points[1 - own], rng.permutation(len(pool[own])))
+    )
     return Step(found, frame.agreement * float(pairs.weights.mean()), mutual)
 
 

@@ -29,7 +29,11 @@ def is_identified(spaces: Spaces, pairs: Pairs, rng: np.random.Generator) -> boo
     points = spaces.with_features(spaces.frame(pairs, spaces.items), pairs, spaces.items)
     sides = points[spaces.smaller], points[1 - spaces.smaller]
     kept = [_distinct(side) for side in sides]
-    own, others, held = sides[0][kept[0]], sides[1][kept[1]], np.isin(spaces.items[spaces.smaller][kept[0]], spaces.held)
+    own, others, held = (
+        sides[0][kept[0]],
+        sides[1][kept[1]],
+        np.isin(spaces.items[spaces.smaller][kept[0]], spaces.held),
+    )
     if held.sum() < 2 or len(others) < 4:
         return False
     if mutual_share(spaces.finder, own, others, np.flatnonzero(held)) < _LEAST_MUTUAL:
@@ -43,7 +47,11 @@ def is_identified(spaces: Spaces, pairs: Pairs, rng: np.random.Generator) -> boo
 def _distinct(points: np.ndarray) -> np.ndarray:
     """One of each set of points that coincide, as far as their leading axes show."""
     cells = np.round(points[:, :_NEIGHBOURS] / _GRAIN).astype(np.int64).view(np.uint64)
-    return np.sort(np.unique(cells @ np.random.default_rng(0).integers(2**63, size=cells.shape[1], dtype=np.uint64), return_index=True)[1])
+    return np.sort(
+        np.unique(
+            cells @ np.random.default_rng(0).integers(2**63, size=cells.shape[1], dtype=np.uint64), return_index=True
+        )[1]
+    )
 
 
 def _nearer(finder: Finder, held: np.ndarray, others: np.ndarray, rng: np.random.Generator) -> tuple[float, float]:

@@ -103,9 +103,7 @@ class Transport(Job[Work, Solution]):
     def _judge(self, state: State[Work]) -> Step[Work]:
         step = judging.judge(self.setting, state)
         assert step.contender is not None
-        return (
-            replace(step, record=Record(0, "place", "frame", step.contender.score.loss, 1.0)) if self.alone else step
-        )
+        return replace(step, record=Record(0, "place", "frame", step.contender.score.loss, 1.0)) if self.alone else step
 
     def _grown(self, work: Work, posterior: Posterior) -> Work:
         """The finish starts from the likeliest matchings."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from bigott.errors import ProblemError
@@ -25,6 +26,11 @@ def plan_transport(
     options, overrides = options or Options(), overrides or Overrides()
     if options.smoothing is not None:
         return _for_smoothing(problem, resources, overrides)
+    if problem.linear and overrides.plans == "auto" and (overrides.route or not options.finish):
+        # Only the search for the optimum does as well on shortlists. Mirror steps on filled tensors do not.
+        with suppress(ShortfallError):
+            if any(side.filled for term in problem.comparisons for side in term.sides):
+                return choose_strategies(problem, resources, replace(overrides, plans="dense"))
     if options.epsilon is None:
         strategies = choose_strategies(problem, resources, overrides)
         if not problem.unbalanced or strategies[0].dense_plans or can_tighten(problem, strategies, options):

@@ -210,3 +210,9 @@ def test_ctrl_c_during_an_auction_leaves_a_plan_without_a_gap(monkeypatch):
     monkeypatch.setattr("bigott.plans.auction.check_stop", interrupt)
     result = bigott.align(*case("normal", "even")[:2], "a:")
     assert (result.status, result.gap) == ("interrupted", None)
+
+
+def test_mirror_steps_on_many_points_keep_dense_plans():
+    x = np.random.default_rng(0).normal(size=(5000, 2))
+    assert not bigott.explain(x, x, "a:").strategies[0].dense_plans
+    assert bigott.explain(x, x, "a:", finish=False).strategies[0].dense_plans
