@@ -5,6 +5,7 @@ import numpy as np
 from bigott.kernels.neighbours import nearest
 from bigott.kernels.threads import over_rows
 from bigott.matching.frames.frame import Finder, Pairs, coloured, evened
+from bigott.matching.frames.search import TREE_POOL
 from bigott.matching.frames.spaces import Spaces, both_ways, some_of
 from bigott.tensors.points.spectra import Spectrum
 
@@ -24,10 +25,11 @@ _HEIGHT = 128
 def along_axes(spaces: Spaces, rng: np.random.Generator) -> Pairs:
     """Two close copies have the same principal axes, and each axis is skewed the same way."""
     width = min(_LEADING, *(len(spectrum.spreads) for spectrum in spaces.spectra))
-    leading = (spectrum.scores[own, :width] for spectrum, own in zip(spaces.spectra, spaces.seen, strict=True))
+    pool = some_of(spaces.seen, TREE_POOL, rng)
+    leading = (spectrum.scores[own, :width] for spectrum, own in zip(spaces.spectra, pool, strict=True))
     skews = (np.mean(spectrum.scores[:, :width] ** 3, 0, float) for spectrum in spaces.spectra)
     x, y = (np.where(skew < 0, -scores, scores) for scores, skew in zip(leading, skews, strict=True))
-    return both_ways(spaces.finder, (x, y), spaces.seen, DESCRIBED, rng)
+    return both_ways(spaces.finder, (x, y), pool, DESCRIBED, rng)
 
 
 def alike(spaces: Spaces, colour: float, rng: np.random.Generator) -> Pairs:

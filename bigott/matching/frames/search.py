@@ -14,7 +14,7 @@ WIDTH = 96
 """While most pairs are wrong, more axes would only let the frame fit them."""
 _SAMPLE = 2000
 """Each side's items that seek a partner in a step. New ones each time keep pairs from confirming themselves."""
-_THIN_POOL, _TREE_POOL = 2**12, 2**17
+_THIN_POOL, TREE_POOL = 2**12, 2**17
 """On a surface any close neighbour serves as well as the partner, so they look among only this many. In few columns,
 where nothing but the partners may tell which way a round cloud lies, a tree takes the larger number."""
 MOST_STEPS = 64
@@ -68,7 +68,7 @@ class Step(NamedTuple):
 
 def paired_again(spaces: Spaces, pairs: Pairs, width: int | None, rng: np.random.Generator) -> Step:
     few = min(len(spectrum.spreads) for spectrum in spaces.spectra) <= FEW_COLUMNS
-    pool = some_of(spaces.seen, _TREE_POOL if few else _THIN_POOL, rng) if spaces.thin and width else spaces.seen
+    pool = some_of(spaces.seen, _THIN_POOL if width and not few else TREE_POOL, rng) if spaces.thin else spaces.seen
     frame, count = spaces.frame(pairs, pool, width), min(_SAMPLE, (1 + min(map(len, pool))) // 2)
     points, own = spaces.with_features(frame, pairs, pool), spaces.smaller
     found = both_ways(spaces.finder, points, pool, count, rng)

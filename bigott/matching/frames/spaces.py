@@ -41,13 +41,13 @@ class Spaces:
     @cached_property
     def held(self) -> np.ndarray:
         """Items of the smaller side that the search never sees, and so cannot have fitted."""
-        unknown = np.setdiff1d(self.items[self.smaller], self.known[self.smaller])
+        unknown = without(self.items[self.smaller], self.known[self.smaller])
         count = min(int(_HELD_SHARE * len(unknown)), _MOST_HELD)
         return np.random.default_rng(self.seed).permutation(unknown)[:count]
 
     @cached_property
     def seen(self) -> Items:
-        rest = np.setdiff1d(self.items[self.smaller], self.held)
+        rest = without(self.items[self.smaller], self.held)
         return (self.items[0], rest) if self.smaller else (rest, self.items[1])
 
     @cached_property
@@ -115,3 +115,7 @@ def mutual_share(finder: Finder, own: np.ndarray, others: np.ndarray, rows: np.n
     """The share of some of a side's points that are the nearest of their nearest."""
     rows = rows[:_ASKED_BACK]
     return float(np.mean(finder(others[finder(own[rows], others, 1)[:, 0]], own, 1)[:, 0] == rows))
+
+
+def without(items: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return items[~np.isin(items, others)]

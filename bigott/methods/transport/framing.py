@@ -108,8 +108,9 @@ class Framing:
             rows, columns = items = some_of(spaces.seen, 4 * _FIRST_PAIRS, rng)
             points = spaces.features[0][rows], spaces.features[1][columns]
             starts.append(both_ways(Finder(thin=False), points, items, _FIRST_PAIRS, rng))
-        starts += [along_axes(spaces, rng)] if spaces.thin else []
-        starts += [] if self._surveyed else [alike(spaces, COLOURS[0], rng)]
+        if not self._surveyed:
+            starts += [along_axes(spaces, rng)] if spaces.thin else []
+            starts.append(alike(spaces, COLOURS[0], rng))
         return Step(replace(state.work, search=Search(starts, [])))
 
     def _other_starts(self, state: State[Work]) -> Step[Work]:

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from bigott.execution.passes import Passes
 from bigott.kernels.neighbours import far_apart
 from bigott.matching.frames.frame import Pairs
-from bigott.matching.frames.spaces import Spaces
+from bigott.matching.frames.spaces import Spaces, without
 from bigott.methods.transport.posing import plan_transport
 from bigott.methods.transport.setting import Options, Setting
 from bigott.methods.transport.spacing import CORE
@@ -37,7 +37,7 @@ class Landmarks(NamedTuple):
         known = spaces.known.some(rng.permutation(np.unique(spaces.known.targets, return_index=True)[1])[:_KNOWN])
         count, items, distances = min(CORE, *map(len, spaces.seen)) - len(known.sources), [], []
         for side, (scores, spreads) in enumerate(spaces.spectra):
-            pool = rng.permutation(np.setdiff1d(spaces.seen[side], known[side]))[: _POOL * CORE]
+            pool = rng.permutation(without(spaces.seen[side], known[side]))[: _POOL * CORE]
             steps = (spreads / spreads[0]).astype(np.float32)
             items.append(np.append(known[side], pool[far_apart(scores[pool] * steps, count)]))
             apart = cdist(*[scores[items[-1]] * steps] * 2, "sqeuclidean" if related else "euclidean")
