@@ -45,7 +45,7 @@ class _Squares(Table):
 def weighed(spaces: Spaces, pairs: Pairs, allowed: Allowed, rng: np.random.Generator) -> tuple[Chances, Pairs]:
     """Each round fits the frame to the chances of the last. Also returns those as pairs."""
     shape = len(allowed.sources), len(allowed.targets)
-    everything, columns = (np.arange(shape[0]), np.arange(shape[1])), None
+    everything, columns = spaces.everything, None
     for _ in range(_ROUNDS):
         frame = spaces.frame(pairs, everything, folds=rng.integers(_FOLDS, size=shape[0]))
         if columns is None or shape[0] * shape[1] <= _RELISTED:

@@ -82,6 +82,14 @@ class Spaces:
         each = max(1.0, whole * min(_KNOWN_SHARE / max(count, 1), _MOST_FOR_ONE))
         return Pairs.joined(pairs, self.known._replace(weights=np.full(count, each)))
 
+    @property
+    def everything(self) -> Items:
+        return np.arange(len(self.spectra[0].scores)), np.arange(len(self.spectra[1].scores))
+
+    def everywhere(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+        """The places of all items, in the frame of these pairs and by their features."""
+        return self.with_features(self.frame(pairs, self.everything), pairs, self.everything)
+
     def with_features(self, frame: Frame, pairs: Pairs, shown: Items) -> tuple[np.ndarray, np.ndarray]:
         """The frame's points beside their features, which count by how well they agree on the pairs."""
         if self.features is None:

@@ -19,7 +19,7 @@ from bigott.matching.frames.spaces import Spaces, both_ways, some_of
 from bigott.methods.transport import matches
 from bigott.methods.transport.landmarks import Landmarks
 from bigott.methods.transport.pairing import Pairing
-from bigott.methods.transport.placing import plan_in, spread_out
+from bigott.methods.transport.placing import plan_in, soft_plan
 from bigott.methods.transport.setting import Setting
 from bigott.methods.transport.signatures import by_features
 from bigott.methods.transport.spacing import Spacing, on_surfaces, width_of
@@ -161,12 +161,10 @@ class Framing:
         allowed = Pairing(self._setting, self._name).allowed
         if search.identified and weighs and allowed.most_pairs:
             chances, pairs = weighed(spaces, pairs, allowed, self._rng(_PLACE))
-        everything = np.arange(polytope.shape[0]), np.arange(polytope.shape[1])
-        points = spaces.with_features(spaces.frame(pairs, everything), pairs, everything)
-        plan = plan_in(polytope, points, chances)
-        work = replace(work, placed=plan, framed=True, settled=search.settled)
+        work = replace(work, framed=True, settled=search.settled)
         if not search.identified and on_surfaces(self._term):
-            return replace(work, placed=spread_out(polytope, plan, points[1]))
+            return replace(work, placed=soft_plan(polytope, spaces, pairs))
+        work = replace(work, placed=plan_in(polytope, spaces.everywhere(pairs), chances))
         if not self._identifies or (search.identified and chances is None):
             return work
         if chances is None:

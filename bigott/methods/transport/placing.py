@@ -7,6 +7,8 @@ from scipy.sparse import csr_array, diags_array
 
 from bigott.kernels.neighbours import nearest_by_tree
 from bigott.matching.chances import Chances
+from bigott.matching.frames.frame import Pairs
+from bigott.matching.frames.spaces import Spaces
 from bigott.matching.identities import likeliest
 from bigott.methods.transport import matches
 from bigott.plans.base import Plan
@@ -17,6 +19,7 @@ from bigott.plans.rounding import rounded
 
 _AXES = 8
 """Mass that has no partner goes by the leading axes alone, which a tree can search."""
+_REFITS = 4
 _TOLERANCE = 0.05
 """The frame itself is less exact than this."""
 _NEIGHBOURS, _SHARE, _MOST_ENTRIES = 32, 5, 2**22
@@ -36,7 +39,16 @@ def plan_in(polytope: Polytope, points: tuple[np.ndarray, np.ndarray], chances: 
     return nearest_plan(polytope, source, target, _TOLERANCE)
 
 
-def spread_out(polytope: Polytope, plan: Plan, targets: np.ndarray) -> Plan:
+def soft_plan(polytope: Polytope, spaces: Spaces, pairs: Pairs) -> Plan:
+    """For two samples of a surface. Where it is rough, a soft plan makes a steadier frame than single pairs do."""
+    for _ in range(_REFITS if spaces.rough else 1):
+        points = spaces.everywhere(pairs)
+        plan = _spread_out(polytope, plan_in(polytope, points, None), points[1])
+        pairs = Pairs(row_numbers(plan.matrix), plan.matrix.indices, plan.matrix.data)
+    return plan
+
+
+def _spread_out(polytope: Polytope, plan: Plan, targets: np.ndarray) -> Plan:
     """Each target trades mass with its neighbours, which keeps both marginals and each source's heaviest target.
 
     Two samples of a surface have no true pairs, and the mean of a few neighbours is nearer the truth than any one.

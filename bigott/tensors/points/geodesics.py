@@ -14,6 +14,8 @@ F = np.float32
 
 NEIGHBOURS = 12
 """Fewer make paths zigzag, and more let them jump between parts that nearly touch."""
+ROUGH_NEIGHBOURS = 32
+"""In many columns, who is nearest is largely noise, which more neighbours even out."""
 MOST_NODES = 2**15
 """Of more points, a sample of this size makes the graph, so that a path takes the same time however many there are."""
 HOOKS = 4
@@ -33,7 +35,7 @@ class Geodesics:
     """Points that are spread evenly over the others."""
 
     @classmethod
-    def of(cls, points: np.ndarray, unit: float) -> Geodesics:
+    def of(cls, points: np.ndarray, unit: float, neighbours: int) -> Geodesics:
         """A step of 1 among the `points` has the length `unit`."""
         from scipy.spatial import KDTree
 
@@ -45,7 +47,7 @@ class Geodesics:
         if len(order) < len(points):
             hooks = _nearest(points, nodes, HOOKS, unit)
         hooks.nodes[order], hooks.lengths[order] = np.arange(len(order))[:, None], 0
-        return cls(_joined(_graph(nodes, unit), nodes, unit), hooks, order[far_apart(nodes, LANDMARKS)])
+        return cls(_joined(_graph(nodes, unit, neighbours), nodes, unit), hooks, order[far_apart(nodes, LANDMARKS)])
 
     def evened(self) -> Geodesics:
         """With each edge relative to the lengths of those about it, so that paths count about their hops."""
@@ -87,8 +89,8 @@ def _nearest(queries: np.ndarray, nodes: np.ndarray, count: int, unit: float) ->
     return Hooks(found, np.maximum(unit * np.sqrt(squared_distances(queries, nodes, found)), _SHORTEST))
 
 
-def _graph(nodes: np.ndarray, unit: float) -> csr_array:
-    ends, lengths = _nearest(nodes, nodes, 1 + NEIGHBOURS, unit)
+def _graph(nodes: np.ndarray, unit: float, neighbours: int) -> csr_array:
+    ends, lengths = _nearest(nodes, nodes, 1 + neighbours, unit)
     return _edges(np.arange(len(nodes)).repeat(ends.shape[1]), ends.ravel(), lengths.ravel(), len(nodes))
 
 

@@ -12,7 +12,15 @@ from bigott.errors import DataError
 from bigott.execution.passes import Passes
 from bigott.kernels.neighbours import FEW_COLUMNS
 from bigott.kernels.threads import matmul
-from bigott.tensors.points.geodesics import HOOKS, LANDMARKS, MOST_NODES, NEIGHBOURS, Geodesics, ToLandmarks
+from bigott.tensors.points.geodesics import (
+    HOOKS,
+    LANDMARKS,
+    MOST_NODES,
+    NEIGHBOURS,
+    ROUGH_NEIGHBOURS,
+    Geodesics,
+    ToLandmarks,
+)
 from bigott.tensors.points.rows import BLOCK_CELLS, Block, Rows
 from bigott.tensors.points.spectra import Spectrum, of_relations, spectrum
 
@@ -102,7 +110,7 @@ class Geodesic(Metric):
     def memory(self) -> int:
         """Bytes for the points while neighbours are sought, their hooks, and the nodes' edges and distances."""
         n, width = self.rows.shape
-        return n * (16 * min(width, WIDTH) + 32 * HOOKS) + min(n, MOST_NODES) * (64 * NEIGHBOURS + 8 * LANDMARKS)
+        return n * (16 * min(width, WIDTH) + 32 * HOOKS) + min(n, MOST_NODES) * (64 * ROUGH_NEIGHBOURS + 8 * LANDMARKS)
 
     @property
     def rough(self) -> bool:
@@ -112,10 +120,10 @@ class Geodesic(Metric):
     def _geodesics(self, passes: Passes) -> Geodesics:
         if self._known is None and not self.rough:
             points = self.rows.taken(np.arange(self.rows.shape[0]), passes)
-            self._known = Geodesics.of(points if isinstance(points, np.ndarray) else points.toarray(), 1.0)
+            self._known = Geodesics.of(points if isinstance(points, np.ndarray) else points.toarray(), 1.0, NEIGHBOURS)
         elif self._known is None:
             scores, spreads = Euclidean(self.rows).spectrum(passes, math.inf)
-            self._known = Geodesics.of(Spectrum(scores, spreads / spreads[0]).coordinates, spreads[0])
+            self._known = Geodesics.of(Spectrum(scores, spreads / spreads[0]).coordinates, spreads[0], ROUGH_NEIGHBOURS)
         return self._known
 
     def between(self, rows: np.ndarray, columns: np.ndarray, passes: Passes) -> np.ndarray:
