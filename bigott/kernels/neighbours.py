@@ -112,9 +112,9 @@ def _squared_distances(source: np.ndarray, target: np.ndarray, columns: np.ndarr
 
 
 @kernel
-def far_apart(points: np.ndarray, count: int) -> np.ndarray:
-    """From the first point on, each next is the farthest from those before it. None comes twice."""
-    chosen, gaps = np.zeros(min(count, len(points)), np.int64), np.full(len(points), np.inf)
+def far_apart(points: np.ndarray, count: int, first: int) -> np.ndarray:
+    """From the `first` point on, each next is the farthest from those before it. None comes twice."""
+    chosen, gaps = np.full(min(count, len(points)), first, np.int64), np.full(len(points), np.inf)
     for number in range(1, len(chosen)):
         y = points[chosen[number - 1]]
         gaps[chosen[number - 1]] = -1

@@ -21,7 +21,7 @@ JOINED_BLOCKS = 2
 """The objective's join needs no fibers, so this many of a route's blocks take the room of one."""
 EXPANDED_BLOCKS = 2
 """An expansion's products about double the room of an entry, so a block is split into this many."""
-_GRID_BYTES = 40 * 2**20
+_GRID_BYTES = 56 * 2**20
 """The distances that the value of points is estimated on, and their losses."""
 
 

@@ -39,7 +39,7 @@ class Landmarks(NamedTuple):
         for side, (scores, spreads) in enumerate(spaces.spectra):
             pool = rng.permutation(without(spaces.seen[side], known[side]))[: _POOL * CORE]
             steps = (spreads / spreads[0]).astype(np.float32)
-            items.append(np.append(known[side], pool[far_apart(scores[pool] * steps, count)]))
+            items.append(np.append(known[side], pool[far_apart(scores[pool] * steps, count, 0)]))
             apart = cdist(*[scores[items[-1]] * steps] * 2, "sqeuclidean" if related else "euclidean")
             distances.append(apart / (apart.mean() or 1.0) + 1)
         return cls(items, distances, len(known.sources), int(rng.integers(2**31)))

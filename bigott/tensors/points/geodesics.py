@@ -20,7 +20,8 @@ MOST_NODES = 2**15
 """Of more points, a sample of this size makes the graph, so that a path takes the same time however many there are."""
 HOOKS = 4
 """Every other point hangs from this many of its nearest nodes."""
-LANDMARKS = 128
+LANDMARKS, LANDMARK_CELLS = 128, 2**21
+"""At least so many, and among few nodes as many as give this many distances."""
 _DENSEST = 1e-3
 """The least spacing, as a share of the mean. Points that coincide have none."""
 _SHORTEST = 1e-300
@@ -47,7 +48,10 @@ class Geodesics:
         if len(order) < len(points):
             hooks = _nearest(points, nodes, HOOKS, unit)
         hooks.nodes[order], hooks.lengths[order] = np.arange(len(order))[:, None], 0
-        return cls(_joined(_graph(nodes, unit, neighbours), nodes, unit), hooks, order[far_apart(nodes, LANDMARKS)])
+        # From the same first one, two copies get the same landmarks.
+        outermost = int(np.linalg.norm(nodes - nodes.mean(0), axis=1).argmax())
+        landmarks = far_apart(nodes, max(LANDMARKS, LANDMARK_CELLS // len(nodes)), outermost)
+        return cls(_joined(_graph(nodes, unit, neighbours), nodes, unit), hooks, order[landmarks])
 
     def evened(self) -> Geodesics:
         """With each edge relative to the lengths of those about it, so that paths count about their hops."""
@@ -73,7 +77,7 @@ class ToLandmarks(Rows):
 
     def __init__(self, geodesics: Geodesics) -> None:
         self._geodesics, self.shape = geodesics, (len(geodesics.hooks.nodes), len(geodesics.landmarks))
-        self.height = BLOCK_CELLS // LANDMARKS
+        self.height = BLOCK_CELLS // self.shape[1]
 
     @cached_property
     def _to_nodes(self) -> np.ndarray:

@@ -14,6 +14,7 @@ from bigott.kernels.neighbours import FEW_COLUMNS
 from bigott.kernels.threads import matmul
 from bigott.tensors.points.geodesics import (
     HOOKS,
+    LANDMARK_CELLS,
     LANDMARKS,
     MOST_NODES,
     NEIGHBOURS,
@@ -110,7 +111,9 @@ class Geodesic(Metric):
     def memory(self) -> int:
         """Bytes for the points while neighbours are sought, their hooks, and the nodes' edges and distances."""
         n, width = self.rows.shape
-        return n * (16 * min(width, WIDTH) + 32 * HOOKS) + min(n, MOST_NODES) * (64 * ROUGH_NEIGHBOURS + 8 * LANDMARKS)
+        nodes = min(n, MOST_NODES)
+        to_landmarks = min(max(nodes * LANDMARKS, LANDMARK_CELLS), nodes**2)
+        return n * (16 * min(width, WIDTH) + 32 * HOOKS) + 64 * ROUGH_NEIGHBOURS * nodes + 16 * to_landmarks
 
     @property
     def rough(self) -> bool:
