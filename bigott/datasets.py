@@ -136,3 +136,14 @@ def distance_pair(items: int, noise: float = 0.01, seed: Seed = 0) -> Planted:
     points, truth = clustered_points(items, seed=rng)[0], rng.permutation(items)
     moved = (points + rng.normal(0, noise, points.shape))[np.argsort(truth)]
     return Planted(cdist(points, points), cdist(moved, moved), truth)
+
+
+def embedding_pair(items: int, dimensions: int = 40, noise: float = 0.3, seed: Seed = 0) -> Planted:
+    """Clustered points, and the same with noise: renumbered, turned, in other units and with five more columns."""
+    rng = np.random.default_rng(seed)
+    source, truth = (
+        clustered_points(items, dimensions, 12, rng)[0] * np.linspace(1.4, 0.6, dimensions),
+        rng.permutation(items),
+    )
+    basis = np.linalg.qr(rng.normal(size=(dimensions + 5, dimensions)))[0]
+    return Planted(source, 70 * (source + rng.normal(0, noise, source.shape))[np.argsort(truth)] @ basis.T, truth)

@@ -11,8 +11,8 @@ from bigott.kernels.placement import like, namespace, on_gpu, on_host, placed
 from bigott.kernels.products import add_product
 from bigott.kernels.selection import Factors, Ranking, Selection, select
 from bigott.kernels.threads import matmul
+from bigott.plans.auctions.index import great_products
 from bigott.plans.base import Plan
-from bigott.plans.index import great_products
 from bigott.plans.ragged import row_numbers
 from bigott.plans.sparse import SparsePlan
 

@@ -24,7 +24,7 @@ from bigott.objectives.operands import Operands
 from bigott.objectives.routes.dense import carry
 from bigott.objectives.strategy import Form, Strategy
 from bigott.plans.base import Plan
-from bigott.plans.exact import ExactCosts, Points, Rows, Table, rows_of
+from bigott.plans.exact import ExactCosts, Rows, SquaredDistances, Table, rows_of
 from bigott.plans.polytope import remainder
 from bigott.plans.ragged import batches, row_numbers, with_values
 from bigott.problem.posed import Comparison
@@ -171,12 +171,12 @@ class _PairedFibers(Table):
         return on_gpu(self.source)
 
     @property
-    def points(self) -> Points | None:
+    def points(self) -> SquaredDistances | None:
         plain = self.loss.name == "square" and isinstance(self.source, np.ndarray)
         if not plain or np.ptp(self.weights) or self.weights[0] <= 0:
             return None
         rows, columns = (self.target, self.source) if self.turned else (self.source, self.target)
-        return Points(rows, columns, float(self.weights[0]))
+        return SquaredDistances(rows, columns, float(self.weights[0]))
 
     def transposed(self) -> Table:
         return replace(self, turned=not self.turned)

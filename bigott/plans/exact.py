@@ -13,7 +13,7 @@ from bigott.kernels.placement import batch_cells, contiguous, like, namespace, o
 from bigott.kernels.pricing import cheapest_columns, unlisted_columns
 from bigott.kernels.simplex import Prices
 from bigott.kernels.threads import over_rows
-from bigott.plans.index import Index
+from bigott.plans.auctions.index import Index
 from bigott.plans.ragged import entries_at, row_numbers
 
 Pairs = tuple[np.ndarray, np.ndarray]
@@ -28,7 +28,7 @@ def rows_of(matrix: Any, rows: Rows) -> Any:
     return matrix[rows if isinstance(rows, slice) else like(rows, matrix)]
 
 
-class Points(NamedTuple):
+class SquaredDistances(NamedTuple):
     """Costs that are `weight` times the squared distances between two sets of points."""
 
     source: np.ndarray
@@ -45,7 +45,7 @@ class Table(ABC):
         return True
 
     @property
-    def points(self) -> Points | None:
+    def points(self) -> SquaredDistances | None:
         """The same costs as squared distances, if that is what they are."""
         return None
 
@@ -124,7 +124,7 @@ class ExactCosts:
         return any(table.gpu for table in self.tables)
 
     @cached_property
-    def points(self) -> Points | None:
+    def points(self) -> SquaredDistances | None:
         """The costs as squared distances, if they are no more than that and forbidden pairs."""
         plain = len(self.tables) == 1 and (self.entries is None or np.isposinf(self.entries.data).all())
         return self.tables[0].points if plain else None

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bigott.plans.approach import Approach
-from bigott.plans.auction import NoSaleError
+from bigott.plans.auctions.approach import Approach
+from bigott.plans.auctions.auction import NoSaleError
 from bigott.plans.base import Plan
 from bigott.plans.exact import ExactCosts
 from bigott.plans.polytope import DUST, Polytope

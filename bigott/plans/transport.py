@@ -16,10 +16,10 @@ from scipy.sparse import csr_array
 
 from bigott.kernels.placement import on_host
 from bigott.kernels.simplex import CLOSED, Basis, maximise
-from bigott.plans.approach import Approach
-from bigott.plans.auction import NoSaleError
+from bigott.plans.auctions.approach import Approach
+from bigott.plans.auctions.auction import NoSaleError
 from bigott.plans.exact import ExactCosts, Pairs
-from bigott.plans.points import Near, flow_on_a_line, near_start, suits_a_tree
+from bigott.plans.near_start import Near, flow_on_a_line, near_start, suits_a_tree
 from bigott.plans.ragged import entries_at, from_rows
 from bigott.plans.tall import Solved, TallStart, is_tall
 from bigott.plans.ties import Entries, paired_around, tie_generator, tie_orders

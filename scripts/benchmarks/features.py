@@ -39,6 +39,19 @@ def aligned(axes, **options):
     return lambda pair: bigott.align(*pair[:2], axes, **options).plans["a"].matching()
 
 
+def as_points(metric):
+    return lambda pair: aligned("aa")([bigott.Points(side, metric) for side in pair[:2]])
+
+
+def points_by_command(_):
+    return by_command(_, "--metric", "cosine")
+
+
+def near(pair, matching):
+    """The share of the sources whose partner lies within 5% of the shape's length."""
+    return np.mean(np.linalg.norm(pair.truth[0] - pair.truth[1][matching], axis=1) < 0.15)
+
+
 def triplets(function=bigott.align, **options):
     return lambda pair: function(*map(bigott.from_triplets, pair[:2]), **options).plans["a"].matching()
 
@@ -68,8 +81,8 @@ def command(*words):
     return subprocess.run([sys.executable, *words], capture_output=True, text=True, check=True).stdout
 
 
-def by_command(_):
-    lines = command("-m", "bigott", "align", "x", "y", "--axes", "aa").splitlines()
+def by_command(_, *options):
+    lines = command("-m", "bigott", "align", "x", "y", "--axes", "aa", *options).splitlines()
     return np.array([int(line.split(",")[1]) for line in lines[1:]])
 
 
@@ -203,6 +216,7 @@ CSV, NUMPY, EMBED = (
     {"cblearn + POT": peers.embed_then_match},
 )
 POT, ABSOLUTE = {"POT": peers.pot_gromov}, partial(peers.pot_sampled, loss=lambda x, y: abs(x - y))
+COSINES = {"POT": peers.pot_cosines}
 
 FEATURES = {
     "ingest": Feature(CSV, (10_000, 20_000_000), ingest, {"pandas + sparse": peers.pandas_ingest}, as_it_is, 1),
@@ -211,6 +225,20 @@ FEATURES = {
     ),
     "a: points": Feature(
         inputs.points, (100, 5000), aligned("a:"), {"POT": peers.pot_transport, "ott-jax": peers.jax_transport}, power=1
+    ),
+    "a: points in 3 dimensions": Feature(
+        inputs.space_filling, (100, 10_000), aligned("a:"), {"POT": peers.pot_transport}, power=1
+    ),
+    "Points, cosine": Feature(inputs.embeddings, (100, 5000), as_points("cosine"), COSINES, power=1),
+    "Points, stores": Feature(
+        stored(inputs.embeddings), (100, 5000), lambda _: as_points("cosine")("xy"), COSINES, power=1
+    ),
+    "Points, command": Feature(stored(inputs.embeddings), (100, 5000), points_by_command, COSINES, power=1),
+    "Points, geodesic": Feature(
+        inputs.surfaces, (100, 5000), as_points("geodesic"), {"POT": peers.pot_geodesics}, near, 1
+    ),
+    "smoothing": Feature(
+        inputs.distances, (100, 1000), aligned("aa", smoothing=0.5), {"POT": partial(peers.pot_entropic, smoothing=0.5)}
     ),
     "aa distances": Feature(inputs.distances, (100, 2000), aligned("aa"), {**POT, "ott-jax": peers.jax_gromov}),
     "aa graphs": Feature(inputs.graphs, (100, 2000), aligned("aa"), {**POT, "SciPy": peers.scipy_faq}, power=1),

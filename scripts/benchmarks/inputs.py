@@ -4,7 +4,7 @@ import numpy as np
 import sparse
 from scipy.spatial.distance import cdist
 
-from bigott.datasets import Planted, clustered_points, distance_pair, graph_pair, triplet_answers
+from bigott.datasets import Planted, clustered_points, distance_pair, embedding_pair, graph_pair, triplet_answers
 
 
 def relabelled(array, axes, noise, rng):
@@ -16,6 +16,23 @@ def relabelled(array, axes, noise, rng):
 
 def points(size, seed):
     return relabelled(clustered_points(size, 10, seed=seed)[0], "a:", 0.3, np.random.default_rng([seed, 1]))
+
+
+def embeddings(size, seed):
+    return embedding_pair(size, 128, 0.5, seed)
+
+
+def surfaces(size, seed):
+    """Two samples of a flat shape, one of them rolled up. The truth is where each point lies on the flat one."""
+    rng = np.random.default_rng(seed)
+    flat = rng.random((8 * size, 2)) * [3, 1]
+    flat = flat[(flat[:, 1] < 0.45) | (flat[:, 0] < 0.5) | (abs(flat[:, 0] - 1.8) < 0.12)][: 2 * size].reshape(2, -1, 2)
+    angles = 1.6 * flat[1, :, 0]
+    return Planted(flat[0], np.column_stack([np.sin(angles) / 1.6, np.cos(angles) / 1.6, flat[1, :, 1]]), flat)
+
+
+def space_filling(size, seed):
+    return relabelled(clustered_points(size, seed=seed)[0], "a:", 0.01, np.random.default_rng([seed, 1]))
 
 
 def distances(size, seed):

@@ -47,6 +47,23 @@ def pot_gromov(pair, **options):
     return ot.gromov.gromov_wasserstein(*map(dense, pair[:2]), numItermaxEmd=PIVOTS, **options).argmax(1)
 
 
+def pot_cosines(pair):
+    return pot_gromov([cdist(side, side, "cosine") for side in pair[:2]])
+
+
+def pot_geodesics(pair):
+    from scipy.sparse.csgraph import shortest_path
+    from sklearn.neighbors import kneighbors_graph
+
+    return pot_gromov([shortest_path(kneighbors_graph(side, 12, mode="distance"), directed=False) for side in pair[:2]])
+
+
+def pot_entropic(pair, smoothing):
+    import ot
+
+    return ot.gromov.entropic_gromov_wasserstein(*pair[:2], epsilon=smoothing).argmax(1)
+
+
 def pot_summed_layers(pair):
     return pot_gromov([side.sum(axis=2) for side in pair[:2]])
 

@@ -4,26 +4,15 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 import bigott
+from bigott.datasets import embedding_pair
 
 
-def turned(points, rng, dimensions=None):
-    """The points in another basis, which may have more dimensions."""
-    basis = np.linalg.qr(rng.normal(size=(dimensions or points.shape[1], points.shape[1])))[0]
-    return points @ basis.T
+def turned(points, rng):
+    return points @ np.linalg.qr(rng.normal(size=(points.shape[1],) * 2))[0]
 
 
-def population(count, dimensions, rng, kinds=12):
-    centres = 1.5 * rng.normal(size=(kinds, dimensions))
-    labels = rng.choice(kinds, count, p=np.arange(1, kinds + 1) / (kinds * (kinds + 1) / 2))
-    return (centres[labels] + rng.normal(size=(count, dimensions))) * np.linspace(1, 0.4, dimensions)
-
-
-def spaces(count, dimensions=40, noise=0.3, seed=0):
-    """Source i is target truth[i], with noise, in other units and with five more columns."""
-    rng = np.random.default_rng(seed)
-    source, truth = population(count, dimensions, rng), rng.permutation(count)
-    target = 70 * turned(source + noise * rng.normal(size=source.shape), rng, dimensions + 5)
-    return source, target[np.argsort(truth)], truth
+def population(count, dimensions, rng):
+    return embedding_pair(count, dimensions, seed=rng).source
 
 
 def sheet(count, rng, bend):

@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from points_support import matched, population, sheet, solve, spaces, turned
+from doors import interrupted_after
+from points_support import matched, population, sheet, solve, turned
 from scipy.spatial.distance import cdist
 
 import bigott
 from bigott.cli import main
+from bigott.datasets import embedding_pair
 from bigott.plotting import plot_matches
 
 ALONE = {"plans": "sparse"}
@@ -17,7 +19,7 @@ ALONE = {"plans": "sparse"}
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("options", [{}, ALONE])
 def test_spaces_of_other_dimensions_and_units_are_matched(metric, options):
-    source, target, truth = spaces(800)
+    source, target, truth = embedding_pair(800)
     result = solve(source, target, metric, **options)
     assert result.found
     assert matched(result, truth) > 0.99
@@ -25,7 +27,7 @@ def test_spaces_of_other_dimensions_and_units_are_matched(metric, options):
 
 
 def test_thousands_of_points_need_no_matrix():
-    source, target, truth = spaces(6000, 3, 0.01)
+    source, target, truth = embedding_pair(6000, 3, 0.01)
     assert bigott.explain(bigott.Points(source), bigott.Points(target)).route == "frame"
     result = solve(source, target + 1e4, memory="200MB")
     assert matched(result, truth) > 0.98
@@ -34,20 +36,20 @@ def test_thousands_of_points_need_no_matrix():
 
 @pytest.mark.parametrize("similarity", [lambda x: cdist(x, x, "cosine"), lambda x: np.corrcoef(x), lambda x: x @ x.T])
 def test_matrices_start_from_a_frame(similarity):
-    source, target, truth = spaces(600)
+    source, target, truth = embedding_pair(600)
     result = bigott.align(similarity(source), similarity(target), "aa")
     assert matched(result, truth) > 0.98
     assert "explore" not in set(result.history.phase)
 
 
 def test_matrices_with_sparse_plans_start_from_a_frame():
-    source, target, truth = spaces(600)
+    source, target, truth = embedding_pair(600)
     assert matched(bigott.align(cdist(source, source), cdist(target, target), "aa", **ALONE), truth) > 0.98
 
 
 @pytest.mark.parametrize(("dimensions", "noise"), [(2, 0.03), (10, 0.45), (40, 0.8)])
 def test_confidence_is_calibrated(dimensions, noise):
-    source, target, truth = spaces(2000, dimensions, noise)
+    source, target, truth = embedding_pair(2000, dimensions, noise)
     plan = solve(source, target, **ALONE).plans["a"]
     right = plan.matching() == truth
     gaps = np.bincount(np.minimum(10 * plan.confidence, 9).astype(int), plan.confidence - right)
@@ -67,7 +69,7 @@ def test_two_samples_of_one_population_are_not_found(dimensions):
 
 @pytest.mark.parametrize(("dimensions", "noise"), [(3, 0.01), (60, 0.4)])
 def test_strangers_get_little_confidence(dimensions, noise):
-    source, target, truth = spaces(2000, dimensions, noise)
+    source, target, truth = embedding_pair(2000, dimensions, noise)
     truth = np.where(truth[:1700] < 1600, truth[:1700], -1)
     result = solve(source[:1700], target[:1600], **ALONE)
     assert matched(result, truth) > 0.95
@@ -133,14 +135,14 @@ def test_a_clue_starts_what_profiles_cannot(clue):
 
 
 def test_useless_features_do_no_harm():
-    source, target, truth = spaces(800)
+    source, target, truth = embedding_pair(800)
     useless = tuple(np.random.default_rng(1).normal(size=(2, 800, 4)))
     assert matched(solve(source, target, features={"a": useless}, **ALONE), truth) > 0.99
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "geodesic"])
 def test_weights_and_pairs_are_kept(metric):
-    source, target, truth = spaces(500, 12)
+    source, target, truth = embedding_pair(500, 12)
     rng = np.random.default_rng(0)
     p, q = rng.random(500) * (np.arange(500) >= 5), rng.random(500)
     forbidden, known = np.column_stack([np.arange(10, 60), truth[10:60]]), [(70, truth[70])]
@@ -160,7 +162,7 @@ def test_a_limit_on_steps_is_reported():
 
 
 def test_ids_reach_the_matches_and_the_picture():
-    source, target, truth = spaces(300)
+    source, target, truth = embedding_pair(300)
     frames = [pd.DataFrame(side, [f"{name}{at}" for at in range(300)]) for side, name in ((source, "s"), (target, "t"))]
     sides = [bigott.Points(frame) for frame in frames]
     result = bigott.align(*sides, known={"a": [("s0", f"t{truth[0]}")]})
@@ -170,7 +172,7 @@ def test_ids_reach_the_matches_and_the_picture():
 
 
 def test_the_command_takes_a_metric(tmp_path, capsys, monkeypatch):
-    source, target, truth = spaces(300)
+    source, target, truth = embedding_pair(300)
     monkeypatch.chdir(tmp_path)
     np.save("source.npy", source)
     np.savetxt("target.csv", target, delimiter=",")
@@ -178,3 +180,54 @@ def test_the_command_takes_a_metric(tmp_path, capsys, monkeypatch):
     assert matched(bigott.open("run"), truth) == 1
     assert main(["explain", "source.npy", "target.csv", "--metric", "geodesic"]) == 0
     assert "300 in 45 dimensions, geodesic" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "geodesic"])
+@pytest.mark.parametrize("unit", [1e-30, 1e30])
+def test_units_change_nothing(metric, unit):
+    source, target, truth = embedding_pair(300, 3 if metric == "geodesic" else 20, 0.0)
+    assert matched(solve(source * unit, target, metric, **ALONE), truth) == 1
+
+
+def _awkward(kind, rng):
+    if kind == "round":
+        return rng.normal(size=(3000, 3))
+    return rng.standard_t(1.5, (3000, 5)) if kind == "heavy tails" else population(3000, 10, rng)
+
+
+@pytest.mark.parametrize("kind", ["round", "heavy tails", "outlier"])
+def test_awkward_clouds_are_matched(kind):
+    rng = np.random.default_rng(0)
+    source = _awkward(kind, rng)
+    target = turned(source + 0.003 * rng.normal(size=source.shape), rng)
+    target[0] += 1e6 * (kind == "outlier")
+    assert matched(solve(source, target, **ALONE), np.arange(3000)) > 0.99
+
+
+def test_repeated_points_are_found_and_share_their_confidence():
+    rng = np.random.default_rng(0)
+    source = population(200, 6, rng).repeat(4, 0)
+    result = solve(source, turned(source, rng), **ALONE)
+    assert result.found
+    assert (result.plans["a"].matching() // 4 == np.arange(800) // 4).all()
+    assert result.plans["a"].confidence.mean() == pytest.approx(1 / 4, abs=0.1)
+
+
+def test_noise_on_the_entries_of_a_matrix_does_not_fool_the_frame():
+    rng = np.random.default_rng(0)
+    points, noise = rng.normal(size=(500, 3)) * [1, 0.75, 0.5], rng.normal(0, 0.3, (500, 500))
+    result = bigott.align(cdist(points, points), cdist(points, points) + noise + noise.T, "aa")
+    assert matched(result, np.arange(500)) > 0.98
+
+
+def test_a_checkpoint_keeps_the_search_of_a_surface(tmp_path, monkeypatch):
+    monkeypatch.setattr("bigott.engine.checkpoints._OVERHEAD", 1e9)
+    monkeypatch.setattr("bigott.methods.transport.landmarks.CORE", 40)
+    sides = [sheet(150, np.random.default_rng(seed), 1.0)[0] for seed in (0, 1)]
+    with interrupted_after(None) as steps:
+        whole = solve(*sides, "geodesic", restarts=0)
+    with interrupted_after(len(steps) - 5):
+        assert solve(*sides, "geodesic", restarts=0, checkpoint=tmp_path / "state").status == "interrupted"
+    assert solve(*sides, "geodesic", restarts=0, checkpoint=tmp_path / "state").value == whole.value
+    with pytest.raises(bigott.StoreError, match="data"):
+        solve(*sides, "euclidean", restarts=0, checkpoint=tmp_path / "state")

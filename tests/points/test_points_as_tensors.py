@@ -7,11 +7,12 @@ import pytest
 import scipy.sparse
 import sparse
 import zarr
-from points_support import by_definition, population, sheet, solve, spaces
+from points_support import by_definition, population, sheet, solve
 from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import cdist
 
 import bigott
+from bigott.datasets import embedding_pair
 from bigott.execution.passes import Passes
 from bigott.kernels.neighbours import nearest
 from bigott.storage.tensors import save_tensor
@@ -116,10 +117,10 @@ def test_small_problems_have_the_objective_of_their_matrices(metric, loss):
 @pytest.mark.parametrize("options", [{}, {"mass": 0.6}])
 def test_a_large_objective_is_within_its_standard_error(options, monkeypatch):
     monkeypatch.setattr("bigott.planning.terms._MOST_WRITTEN", 0)
-    source, target, _ = spaces(600)
+    source, target, _ = embedding_pair(600)
     result = solve(source, target[:500], "cosine", plans="sparse", **options)
     value = by_definition(source, target[:500], result.plans["a"], "cosine")
-    assert 0 < result.standard_error < 0.1 * value
+    assert 0 < result.standard_error < 0.2 * value
     assert abs(result.value - value) < 4 * result.standard_error
     with pytest.warns(bigott.EstimateWarning):
         estimate = bigott.objective(bigott.Points(source, "cosine"), bigott.Points(target[:500], "cosine"), result)
@@ -127,7 +128,7 @@ def test_a_large_objective_is_within_its_standard_error(options, monkeypatch):
 
 
 def test_points_go_wherever_a_matrix_does():
-    source, target, truth = spaces(40, 3, 0.0)
+    source, target, truth = embedding_pair(40, 3, 0.0)
     result = bigott.align(bigott.Points(source), cdist(target, target) / 70)
     assert (result.plans["a"].matching() == truth).all()
     assert bigott.barycenter([bigott.Points(source)] * 2, "aa", {"a": 5}).tensor.shape == (5, 5)

@@ -10,7 +10,7 @@ import bigott
 from bigott.cli.summary import described
 from bigott.kernels.selection import Ranking
 from bigott.objectives.gain import Gain
-from bigott.plans.index import Index, prunes
+from bigott.plans.auctions.index import Index, prunes
 from bigott.plans.items import Items
 from bigott.plans.nearest import nearest_plan
 from bigott.plans.polytope import Polytope
@@ -207,7 +207,7 @@ def test_ctrl_c_during_an_auction_leaves_a_plan_without_a_gap(monkeypatch):
     def interrupt():
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("bigott.plans.auction.check_stop", interrupt)
+    monkeypatch.setattr("bigott.plans.auctions.auction.check_stop", interrupt)
     result = bigott.align(*case("normal", "even")[:2], "a:")
     assert (result.status, result.gap) == ("interrupted", None)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from bigott.kernels.neighbours import nearest, nearest_by_tree, squared_distances
+from bigott.kernels.neighbours import FEW_COLUMNS, nearest, nearest_by_tree, squared_distances
 from bigott.kernels.threads import matmul
 from bigott.tensors.points.spectra import Spectrum
 
@@ -21,8 +21,11 @@ type Items = tuple[np.ndarray, np.ndarray]
 
 _COLOUR = 0.75
 """Axes count by this power of their spreads. The leading ones often hold what one side alone has, such as frequency."""
-_LEADING, _THIN = 8, 0.7
-"""A space is thin if this many axes hold this share of its variance. A tree can then search it."""
+_THIN, _THIN_DIMENSIONS = 0.7, 5.0
+"""A space is thin if a few axes hold this share of its variance, and its points' neighbours fill no more dimensions.
+A tree can then search it. Clusters may pass the first test, though all that tells their items apart lies in other axes.
+"""
+_PROBED, _PROBED_NEIGHBOURS = 1024, 8
 THIN_WIDTH = 24
 """The most axes that a tree is given."""
 _WORTH_A_TREE = 2**29
@@ -61,8 +64,15 @@ def coloured(spectrum: Spectrum, power: float = _COLOUR) -> np.ndarray:
 
 
 def is_thin(spectrum: Spectrum) -> bool:
-    variances = (spectrum.spreads / spectrum.spreads[0]) ** (2 * _COLOUR)
-    return bool(variances[:_LEADING].sum() >= _THIN * variances.sum())
+    if len(spectrum.spreads) <= FEW_COLUMNS:
+        return True
+    points = coloured(spectrum._replace(scores=spectrum.scores[:: -(-len(spectrum.scores) // _PROBED)]))
+    variances = points.var(0)
+    if variances[:FEW_COLUMNS].sum() < _THIN * variances.sum():
+        return False
+    # In d dimensions, the logarithms of the distances to the nearest lie 1 / d below that of the last, on average.
+    squares = np.log(Finder(thin=False).distances(points, points, 1 + _PROBED_NEIGHBOURS)[:, 1:] + 1e-30)
+    return bool(np.median((squares[:, -1:] - squares[:, :-1]).mean(1)) / 2 >= 1 / _THIN_DIMENSIONS)
 
 
 def evened(points: np.ndarray, variances: np.ndarray) -> np.ndarray:

@@ -84,6 +84,7 @@ def _mirror_step(setting: Setting, work: Work, name: str, slope: Slope, rule: Ru
     plan, dual = work.plans[name], work.duals[name]
     if isinstance(dual, Candidates):
         return step_sparse(setting.problem.polytopes[name], plan, dual, slope.gain, rule.energies, setting.carried)
+    assert isinstance(dual, Logits)
     return step_dense(setting.polytope(name, work.manner), plan, dual, slope.gain, rule)
 
 

@@ -156,10 +156,8 @@ class Framing:
     def _placed(self, work: Work, search: Search) -> Work:
         spaces, polytope, pairs, chances = self._spaces, self._polytope, search.best, None
         assert pairs is not None
-        # In few dimensions, dense costs weigh the pairs as well, and also see the mirror images.
-        weighs = not spaces.thin or (self._identifies and self._spacing.core is not None)
         allowed = Pairing(self._setting, self._name).allowed
-        if search.identified and weighs and allowed.most_pairs:
+        if search.identified and (self._identifies or not spaces.thin) and allowed.most_pairs:
             chances, pairs = weighed(spaces, pairs, allowed, self._rng(_PLACE))
         work = replace(work, framed=True, settled=search.settled)
         if not search.identified and on_surfaces(self._term):

@@ -27,7 +27,7 @@ from bigott.methods.transport.identifying import Identifying
 from bigott.methods.transport.identity import options_identity, problem_identity
 from bigott.methods.transport.setting import Setting
 from bigott.methods.transport.spacing import Spacing
-from bigott.methods.transport.work import Candidates, Logits, Manner, Posterior, Work
+from bigott.methods.transport.work import Candidates, Logits, Manner, Momentum, Posterior, Work
 from bigott.objectives.objective import Score
 from bigott.objectives.workload import scoring_time
 from bigott.planning.overrides import Overrides
@@ -44,7 +44,7 @@ _UNSCORED = Score(math.nan, math.nan, math.nan)
 
 class Transport(Job[Work, Solution]):
     name = "align"
-    kinds = Work, Manner, Logits, Candidates, Basis, Score, Belief, Chances, Posterior, Rivalry, Search, Pairs
+    kinds = Work, Manner, Logits, Candidates, Momentum, Basis, Score, Belief, Chances, Posterior, Rivalry, Search, Pairs
 
     def __init__(
         self,

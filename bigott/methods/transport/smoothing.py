@@ -16,7 +16,7 @@ from bigott.methods.transport.entropic import bands, entropic_plan
 from bigott.methods.transport.mirror import finest_error
 from bigott.methods.transport.setting import Setting
 from bigott.methods.transport.stopping import MOST_FIXED_STEPS
-from bigott.methods.transport.work import Work
+from bigott.methods.transport.work import Momentum, Work
 from bigott.objectives.pairs import in_reach
 from bigott.objectives.strategy import Form, Strategy
 from bigott.plans.base import Plan
@@ -41,21 +41,9 @@ _SAME = 1e-5
 """Losses that differ by this share of the objective's size are as equal as settled plans can show."""
 
 
-class _Memory(NamedTuple):
-    """What one plan's step leaves to the next. A state holds it as a plain tuple."""
-
-    prices: np.ndarray
-    share: float
-    """How much of the way the step went."""
-    heading: np.ndarray
-    """The whole way, times a fixed random vector."""
-    precise: bool = False
-    """Whether float32 has done what it can, so that gradients are now in float64."""
-
-
 class _Move(NamedTuple):
     plan: Plan
-    memory: _Memory
+    memory: Momentum
     value: float
     """The objective before the move."""
     sharpness: float
@@ -72,7 +60,7 @@ def smooth(setting: Setting, state: State[Work]) -> Step[Work]:
     penalty = setting.objective.regulariser(plans)
     for name in problem.free:
         moves.append(move := _move(setting, state, plans, name, memories.get(name)))
-        plans[name], memories[name] = move.plan, tuple(move.memory)
+        plans[name], memories[name] = move.plan, move.memory
     masses = [problem.polytopes[name].mass for name in problem.free]
     sharpness = float(np.average([move.sharpness for move in moves], 0, masses))
     record = Record(state.attempt, "smooth", setting.lead.soft, moves[0].value + penalty, sharpness)
@@ -106,11 +94,11 @@ def _dense(plan: Plan) -> Plan:
     return DensePlan(plan.to_dense().astype(F), *plan.sides)
 
 
-def _move(setting: Setting, state: State[Work], plans: dict[str, Plan], name: str, kept: Any) -> _Move:
+def _move(setting: Setting, state: State[Work], plans: dict[str, Plan], name: str, kept: Momentum | None) -> _Move:
     assert setting.options.smoothing is not None
     polytope, gpu, plan = setting.problem.polytopes[name], setting.lead.gpu, plans[name]
     (n, m), temperature = polytope.shape, setting.options.smoothing / polytope.mass
-    memory = _Memory(*kept) if kept else _Memory(np.zeros(m), 1.0, np.zeros(n))
+    memory = kept or Momentum(np.zeros(m), 1.0, np.zeros(n))
     tolerance = _SLACK * finest_error(polytope)
     costs, value, rounding = _gradient(setting, state, plans, name, temperature, memory.precise)
     aim = entropic_plan(polytope, costs, temperature, memory.prices, gpu)
@@ -126,12 +114,12 @@ def _move(setting: Setting, state: State[Work], plans: dict[str, Plan], name: st
     share = 1.0 if still or setting.problem.linear else _share(memory, heading)
     for rows in bands((n, m), gpu) if share < 1 else ():
         matrix[rows] = F(share) * matrix[rows] + F(1 - share) * plan.matrix[rows]
-    memory = _Memory(aim.prices, share, heading, memory.precise or refining)
+    memory = Momentum(aim.prices, share, heading, memory.precise or refining)
     resolved = aim.trusted and rounding <= _COARSEST
     return _Move(aim.plan, memory, value, aim.sharpness, still and not refining, resolved)
 
 
-def _share(last: _Memory, heading: np.ndarray) -> float:
+def _share(last: Momentum, heading: np.ndarray) -> float:
     turned = heading @ last.heading < -_REVERSAL * (last.heading @ last.heading)
     return min(1.0, last.share * (_SHORTER if turned else _LONGER))
 

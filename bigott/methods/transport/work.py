@@ -1,5 +1,6 @@
 """What a transport solve remembers between steps."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -33,6 +34,18 @@ class Candidates(NamedTuple):
     elsewhere: np.ndarray
     source_signature: np.ndarray
     target_signature: np.ndarray
+
+
+class Momentum(NamedTuple):
+    """What one plan's step with `smoothing` leaves to the next."""
+
+    prices: np.ndarray
+    share: float
+    """How much of the way the step went."""
+    heading: np.ndarray
+    """The whole way, times a fixed random vector."""
+    precise: bool = False
+    """Whether float32 has done what it can, so that gradients are now in float64."""
 
 
 class Move(NamedTuple):
@@ -89,7 +102,7 @@ class Work:
     """Plans for the first attempt to start from."""
     manner: Manner = field(default_factory=Manner)
     plans: dict[str, Plan] = field(default_factory=dict)
-    duals: dict[str, Logits | Candidates] = field(default_factory=dict)
+    duals: Mapping[str, Logits | Candidates | Momentum] = field(default_factory=dict)
     bases: dict[str, Basis] = field(default_factory=dict)
     blurred: bool = True
     """Whether float64 may show what the steps so far have missed."""

@@ -94,6 +94,6 @@ def of_relations(rows: Rows, width: int, passes: Passes) -> Spectrum:
 
 
 def _about_own_mean(unit: float, block: Block) -> np.ndarray:
-    values = block.values - block.values.mean(1, keepdims=True)
+    values = block.values - block.values.mean(1, float, keepdims=True).astype(block.values.dtype)
     values /= unit
     return values.astype(F, copy=False)

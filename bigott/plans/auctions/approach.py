@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from bigott.plans.auction import FALL
-from bigott.plans.cells import Cells
-from bigott.plans.frames import Frames
+from bigott.plans.auctions.auction import FALL
+from bigott.plans.auctions.cells import Cells
+from bigott.plans.auctions.regret import least_totals, regret_of
+from bigott.plans.auctions.scales import Masks, Scale
+from bigott.plans.auctions.stretches import Stretches
 from bigott.plans.ragged import entries_at
-from bigott.plans.regret import least_totals, regret_of
-from bigott.plans.scales import Masks, Scale
 from bigott.plans.ties import Entries, tie_orders
 
 _REGRET = 1.5
@@ -60,9 +60,9 @@ class Approach:
         rows, columns = (order[own[order] > 0] for order, own in zip(orders, weights, strict=True))
         self._points, self._rows, self._columns, self._partial = points, rows, columns, moved is not None
         x, y = points[0][rows], points[1][columns]
-        self._frames = Frames.between(x, y, self._partial)
-        source = Cells.of(self._frames.source.of(x), weights[0][rows])
-        target = Cells.of(self._frames.target.of(y), weights[1][columns])
+        self._stretches = Stretches.between(x, y, self._partial)
+        source = Cells.of(self._stretches.source.of(x), weights[0][rows])
+        target = Cells.of(self._stretches.target.of(y), weights[1][columns])
         barred = None if barred is None else barred[rows][:, columns]
         # A row bids for one column at a time, so the side with more places bids.
         self._turned = source.places < target.places
@@ -111,8 +111,8 @@ class Approach:
             found, keeping = -least[:-1], -least[-1] if scale.terms.lacking else np.inf
         prices, anchors = np.full(len(self._points[1]), np.nan), self._points[1].astype(float)
         floor = found.min() if self._partial else 0.0
-        prices[self._columns] = self._frames.old_prices(found - floor, target.given)
-        anchors[self._columns] = self._frames.old_sources(places)
+        prices[self._columns] = self._stretches.old_prices(found - floor, target.given)
+        anchors[self._columns] = self._stretches.old_sources(places)
         return Guess(prices, keeping - floor, anchors, scale.sale.step)
 
     def _as_given[T](self, bidding: T, sold: T) -> tuple[T, T]:
@@ -123,7 +123,7 @@ class Approach:
         """For each unit of mass, from the centres of the cells."""
         scale, (rows, columns, mass) = self._scale, self._scale.moved_cells
         ends = self._as_given(scale.source.summary.centres[rows], scale.target.summary.centres[columns])
-        whole, centred = self._frames.old_costs(*ends)
+        whole, centred = self._stretches.old_costs(*ends)
         bulk = min(mass @ _without_outliers(costs, mass) for costs in (whole, centred))
         return float(max(bulk, _SLIGHT * mass @ whole) / scale.sale.flow[2].sum())
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bigott.kernels.simplex import CLOSED
-from bigott.plans.approach import Approach
-from bigott.plans.exact import ExactCosts, Pairs, Points
-from bigott.plans.index import Index, prunes
+from bigott.plans.auctions.approach import Approach
+from bigott.plans.auctions.index import Index, prunes
+from bigott.plans.exact import ExactCosts, Pairs, SquaredDistances
 from bigott.plans.ties import Entries, paired_off, tie_orders
 
 _CROWDED = 0.2
@@ -29,11 +29,11 @@ class Near(NamedTuple):
     """By about how much those are off."""
 
 
-def suits_a_tree(points: Points) -> bool:
+def suits_a_tree(points: SquaredDistances) -> bool:
     return all(np.ptp(side) > _TINY and abs(side).max() < _HUGE for side in points[:2]) and prunes(points.target)
 
 
-def flow_on_a_line(points: Points, weights: tuple[np.ndarray, np.ndarray], seed: int) -> Entries:
+def flow_on_a_line(points: SquaredDistances, weights: tuple[np.ndarray, np.ndarray], seed: int) -> Entries:
     """The cheapest balanced flow in one dimension pairs the points off in their order."""
     orders = tie_orders(seed, (len(points.source), len(points.target)))
     sides = zip(orders, (points.source, points.target), strict=True)
@@ -41,7 +41,9 @@ def flow_on_a_line(points: Points, weights: tuple[np.ndarray, np.ndarray], seed:
     return paired_off(*weights, (rows, columns))
 
 
-def near_start(costs: ExactCosts, points: Points, approach: Approach, partial: bool) -> tuple[ExactCosts, Near]:
+def near_start(
+    costs: ExactCosts, points: SquaredDistances, approach: Approach, partial: bool
+) -> tuple[ExactCosts, Near]:
     """The same costs with a tree for their shortlists, and a start."""
     approach.refine(_NEAR, _CROWDED)
     guess = approach.guess()

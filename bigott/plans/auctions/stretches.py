@@ -17,7 +17,7 @@ _ROUNDER = 0.01
 """This share of the mean variance is added along every axis, since a cloud may be flat."""
 
 
-class Frame(NamedTuple):
+class Stretch(NamedTuple):
     """A side's new coordinates are (old - middle) @ matrix."""
 
     middle: np.ndarray
@@ -27,21 +27,21 @@ class Frame(NamedTuple):
         return (points - self.middle) @ self.matrix
 
 
-class Frames(NamedTuple):
-    source: Frame
-    target: Frame
+class Stretches(NamedTuple):
+    source: Stretch
+    target: Stretch
 
     @classmethod
-    def between(cls, source: np.ndarray, target: np.ndarray, partial: bool) -> Frames:
+    def between(cls, source: np.ndarray, target: np.ndarray, partial: bool) -> Stretches:
         """The points are in random order. The sides of a partial plan can only move together."""
         (x_middle, x_spread), (y_middle, y_spread) = _gaussian(source[:_SAMPLE]), _gaussian(target[:_SAMPLE])
         same = np.eye(source.shape[1])
         if partial or not (x_spread.any() and y_spread.any()):
-            return cls(Frame(x_middle, same), Frame(x_middle if partial else y_middle, same))
+            return cls(Stretch(x_middle, same), Stretch(x_middle if partial else y_middle, same))
         x_size, y_size = np.trace(x_spread), np.trace(y_spread)
         root, inverse = _power(x_spread / x_size, 0.5), _power(x_spread / x_size, -0.5)
         monge = inverse @ _power(root @ (y_spread / y_size) @ root, 0.5) @ inverse * (y_size**0.5 / x_size**0.5)
-        return cls(Frame(x_middle, _power(monge, 0.5)), Frame(y_middle, _power(monge, -0.5)))
+        return cls(Stretch(x_middle, _power(monge, 0.5)), Stretch(y_middle, _power(monge, -0.5)))
 
     def old_costs(self, source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From the new coordinates of some pairs: their costs, and the same without the offset between the sides."""

@@ -19,7 +19,7 @@ from bigott.kernels.boxes import (
 )
 from bigott.kernels.simplex import Prices
 from bigott.kernels.threads import over_rows
-from bigott.plans.cells import Cells
+from bigott.plans.auctions.cells import Cells
 
 _SEARCH = 4000
 """About how many array entries a search reads for each axis."""

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bigott.kernels.pricing import paired_distances
-from bigott.plans.index import Index
-from bigott.plans.scales import Masks, Scale
+from bigott.plans.auctions.index import Index
+from bigott.plans.auctions.scales import Masks, Scale
 
 _SLACK = 1 / 16
 """Every row is charged this share of a step, within which the tree need not look for a cheaper column."""

@@ -13,9 +13,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from bigott.kernels.cells import images
-from bigott.plans.auction import Market, Sale, auction
-from bigott.plans.cells import Cells
-from bigott.plans.index import Index
+from bigott.plans.auctions.auction import Market, Sale, auction
+from bigott.plans.auctions.cells import Cells
+from bigott.plans.auctions.index import Index
 from bigott.plans.ragged import row_numbers
 from bigott.plans.ties import Entries
 

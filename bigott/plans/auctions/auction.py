@@ -8,7 +8,7 @@ from bigott.kernels.auction import SLACK, Bidders, bid, mark_down
 from bigott.kernels.boxes import room_to_search, set_bases
 from bigott.kernels.claims import COLUMN, MASS, ROW, Book
 from bigott.kernels.threads import check_stop
-from bigott.plans.index import Index
+from bigott.plans.auctions.index import Index
 from bigott.plans.ties import Entries
 
 FALL = 4.0

@@ -1,0 +1,1 @@
+"""Nearly cheapest flows between points, by auctions from coarse to fine."""
