@@ -231,3 +231,22 @@ def test_a_checkpoint_keeps_the_search_of_a_surface(tmp_path, monkeypatch):
     assert solve(*sides, "geodesic", restarts=0, checkpoint=tmp_path / "state").value == whole.value
     with pytest.raises(bigott.StoreError, match="data"):
         solve(*sides, "euclidean", restarts=0, checkpoint=tmp_path / "state")
+
+
+def test_a_hundred_clustered_points_are_found():
+    source, target, truth = embedding_pair(100)
+    result = solve(source, target)
+    assert result.found
+    assert matched(result, truth) == 1
+
+
+def test_two_swapped_clusters_are_set_right():
+    source, target, truth = embedding_pair(600, 128, 0.5, seed=3)
+    assert matched(solve(source, target), truth) > 0.99
+
+
+def test_strangers_that_come_first_do_not_hide_the_rest():
+    source, target, truth = embedding_pair(3000, 60, 0.5)
+    result = solve(source[:2400], target[truth[1000:]], **ALONE)
+    assert result.found
+    assert matched(result, np.arange(2400) - 1000) > 0.95

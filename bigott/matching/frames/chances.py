@@ -20,6 +20,8 @@ _FOLDS = 8
 _ROUNDS = 3
 _SURE = 0.98
 """With this sureness, a frame that is fitted to the chances would be the same again."""
+_TRUSTED = 0.95
+"""A source that is less sure than this to have a partner may be a stranger."""
 _RELISTED = 2**26
 """Up to this many pairs, each round lists its own candidates."""
 
@@ -46,7 +48,7 @@ def weighed(spaces: Spaces, pairs: Pairs, allowed: Allowed, rng: np.random.Gener
     """Each round fits the frame to the chances of the last. Also returns those as pairs."""
     shape = len(allowed.sources), len(allowed.targets)
     everything, columns = spaces.everything, None
-    for _ in range(_ROUNDS):
+    for done in range(_ROUNDS):
         frame = spaces.frame(pairs, everything, folds=rng.integers(_FOLDS, size=shape[0]))
         if columns is None or shape[0] * shape[1] <= _RELISTED:
             columns, prices = _candidates(spaces, *spaces.with_features(frame, pairs, everything), allowed)
@@ -54,10 +56,12 @@ def weighed(spaces: Spaces, pairs: Pairs, allowed: Allowed, rng: np.random.Gener
         terms = [Evidence(ExactCosts(shape, (_Squares(*own),))) for own in sides if own]
         listed = Shortlist(terms, allowed, columns)
         odds = Odds.fitted(listed, _mutual(listed), rng)
-        chances = odds.chances if spaces.thin else odds.chances * partnered(odds, prices)[:, None]
-        rows, places = np.nonzero(chances > 1 / (4 * LISTED))
+        true = np.ones((shape[0], 1)) if spaces.thin else partnered(odds, prices)[:, None]
+        chances = odds.chances * true
+        # Once, strangers are left out altogether. Two swapped clusters hold the frame their way at any weight.
+        rows, places = np.nonzero((chances > 1 / (4 * LISTED)) & (true > (0 if done else _TRUSTED)))
         pairs = Pairs(rows, columns[rows, places], chances[rows, places]) if len(rows) else pairs
-        if odds.sureness > _SURE:
+        if odds.sureness > _SURE and (done or true.mean() > _SURE):
             break
     return Chances.ranked(listed.columns, chances), pairs
 

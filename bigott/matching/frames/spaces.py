@@ -11,7 +11,7 @@ from bigott.tensors.points.spectra import Spectrum
 
 F = np.float32
 
-_ITEMS_PER_AXIS, _FEWEST_AXES = 8, 8
+_ITEMS_PER_AXIS, _FEWEST_AXES = 4, 8
 """With more axes for so few items, a frame could fit any pairs."""
 _ASKED_BACK = 200
 _HELD_SHARE, _MOST_HELD = 0.2, 2000
@@ -121,7 +121,7 @@ def both_ways(
 
 def mutual_share(finder: Finder, own: np.ndarray, others: np.ndarray, rows: np.ndarray) -> float:
     """The share of some of a side's points that are the nearest of their nearest."""
-    rows = rows[:_ASKED_BACK]
+    rows = rows[:: -(-len(rows) // _ASKED_BACK)]
     return float(np.mean(finder(others[finder(own[rows], others, 1)[:, 0]], own, 1)[:, 0] == rows))
 
 

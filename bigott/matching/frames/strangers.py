@@ -14,6 +14,8 @@ _STEPS = 30
 _APART = 2.5
 """Two groups whose means are fewer standard deviations apart could as well be one group with a tail."""
 _QUANTILES = 0.5, 0.75, 0.9, 0.97
+_LEAST_TAKEN = 0.5
+"""Strangers that have a region to themselves still take this share of each other's cheapest targets."""
 _MOST = 0.85
 """No source is surer than this to be a stranger, since true pairs too can have a cheaper rival."""
 
@@ -34,20 +36,24 @@ def partnered(odds: Odds, prices: np.ndarray) -> np.ndarray:
     shares, means, spreads = _two_groups(leads, leads > by_luck.mean())
     if means[0] > by_luck.mean() or means[1] - means[0] < _APART * np.sqrt(np.mean(spreads**2)):
         return chances
-    free = np.ones(listed.shape[1])
-    free[listed.columns[rows][chosen]] = shares[:, 0] * (leads < means[1])
-    chances[rows] = 1 - _strange(others[:, 0] - costs[chosen], others[:, 1] - others[:, 0], free.mean())
+    low, free = shares[:, 0] * (leads < means[1]), np.ones(listed.shape[1])
+    free[listed.columns[rows][chosen]] = low
+    rivals = listed.columns[rows, np.where(chosen, np.inf, costs).argmin(1)]
+    margins, gaps = others[:, 0] - costs[chosen], others[:, 1] - others[:, 0]
+    # Strangers may have a region to themselves. But so may true pairs that are merely hard, whose targets are not free.
+    share = np.sqrt(free.mean() * np.average(free[rivals], weights=low + 1e-12))
+    chances[rows] = 1 - _strange(margins, gaps, float(share))
     return chances
 
 
 def _strange(margins: np.ndarray, by_luck: np.ndarray, free: float) -> np.ndarray:
     """The chance of being a stranger, from the margin of each source's partner over its next candidate.
 
-    Those with a margin below 0 count as strangers. As many more as there are `free` targets found their cheapest one
+    Those with a margin below 0 count as strangers. The share `free` of all strangers found their cheapest target
     free, and those have the margins that luck gives.
     """
     bins = np.searchsorted(np.append(0.0, np.quantile(by_luck, _QUANTILES)), margins)
-    lucky = np.sum(bins == 0) * free / max(1 - free, free, 1e-9) * np.diff([0, *_QUANTILES, 1])
+    lucky = np.sum(bins == 0) * free / max(1 - free, _LEAST_TAKEN) * np.diff([0, *_QUANTILES, 1])
     counts = np.maximum(np.bincount(bins, minlength=2 + len(_QUANTILES))[1:], 1)
     return np.minimum(np.append(1.0, lucky / counts), _MOST)[bins]
 

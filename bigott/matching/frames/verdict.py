@@ -19,7 +19,7 @@ _NATIVES = 2000
 _LEAST = 0.05
 _ERRORS = 3.5
 """Each sign has to pass that share by so many standard errors. Unrelated spaces were measured to stay below."""
-_LEAST_MUTUAL = 0.25
+_LEAST_MUTUAL = 0.15
 """With fewer items nearest to their own nearest, the sides do not even lie on each other, as both signs assume."""
 _MOST_CLAIMS = 2**26
 """Pairs. With more, the first sign is exact enough, and the second would take a search for every item."""

@@ -11,6 +11,7 @@ from bigott.methods.transport.setting import Options
 from bigott.methods.transport.spacing import (
     FEWEST,
     FEWEST_ON_SURFACES,
+    FEWEST_POINTS,
     MOST_DENSE,
     Spacing,
     has_spaces,
@@ -93,7 +94,7 @@ def _with_frames(
         return spacing_alone(problem, resources)
     if may and not strategies[0].dense_plans:
         return spacing_alone(problem, resources)
-    if min(lengths) < FEWEST:
+    if min(lengths) < (FEWEST_POINTS if term.points else FEWEST):
         return strategies, None
     if strategies[0].dense_plans:  # Frames are done before those take their room.
         return strategies, Spacing(alone=False, memory=0, core=None, gpu=strategies[0].gpu)

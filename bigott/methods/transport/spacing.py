@@ -18,8 +18,9 @@ from bigott.tensors.points.tensor import PointTensor
 
 CORE = 384
 """How many landmarks of each side are aligned densely."""
-FEWEST = 256
-"""Mirror steps take fewer items in less time than a frame, and have too few of them to gain by one."""
+FEWEST, FEWEST_POINTS = 256, 64
+"""Mirror steps take smaller matrices in less time than a frame. Points are more often in so many dimensions that only
+a frame can tell whether they were identified."""
 FEWEST_ON_SURFACES = 100
 """Fewer points make no surface that a plan could be spread over."""
 MOST_DENSE = 4096
