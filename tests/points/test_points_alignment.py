@@ -240,6 +240,13 @@ def test_a_hundred_clustered_points_are_found():
     assert matched(result, truth) == 1
 
 
+@pytest.mark.parametrize("count", [64, 100, 200])
+def test_few_unrelated_numbers_are_not_found(count):
+    rng = np.random.default_rng(count)
+    for both in rng.random((2, count)), rng.poisson(30, (2, count)):
+        assert solve(*both, restarts=0, **ALONE).found is False
+
+
 def test_two_swapped_clusters_are_set_right():
     source, target, truth = embedding_pair(600, 128, 0.5, seed=3)
     assert matched(solve(source, target), truth) > 0.99

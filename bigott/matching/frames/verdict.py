@@ -6,6 +6,7 @@ one more, before them all. And its partner is one that no other item has for its
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,6 +17,8 @@ _NEIGHBOURS = 8
 _GRAIN = 1e-5
 """Points of a frame that are closer than this differ by little more than float32's rounding."""
 _NATIVES = 2000
+_REPEATED = 0.2
+"""With fewer points in places that repeat, those have no say."""
 _LEAST = 0.05
 _ERRORS = 3.5
 """Each sign has to pass that share by so many standard errors. Unrelated spaces were measured to stay below."""
@@ -28,7 +31,7 @@ _MOST_CLAIMS = 2**26
 def is_identified(spaces: Spaces, pairs: Pairs, rng: np.random.Generator) -> bool:
     points = spaces.with_features(spaces.frame(pairs, spaces.items), pairs, spaces.items)
     sides = points[spaces.smaller], points[1 - spaces.smaller]
-    kept = [_distinct(side) for side in sides]
+    kept, counts = zip(*map(_distinct, sides), strict=True)
     own, others, held = (
         sides[0][kept[0]],
         sides[1][kept[1]],
@@ -41,17 +44,25 @@ def is_identified(spaces: Spaces, pairs: Pairs, rng: np.random.Generator) -> boo
     signs = [_nearer(spaces.finder, own[held], others, rng)]
     if len(own) * len(others) <= _MOST_CLAIMS:
         signs.append(_unclaimed(spaces.finder, own, others, held))
-    return any(share > _LEAST + _ERRORS * error for share, error in signs)
-
-
-def _distinct(points: np.ndarray) -> np.ndarray:
-    """One of each set of points that coincide, as far as their leading axes show."""
-    cells = np.round(points[:, :_NEIGHBOURS] / _GRAIN).astype(np.int64).view(np.uint64)
-    return np.sort(
-        np.unique(
-            cells @ np.random.default_rng(0).integers(2**63, size=cells.shape[1], dtype=np.uint64), return_index=True
-        )[1]
+    return _as_often(spaces.finder, own, others, counts) and any(
+        share > _LEAST + _ERRORS * error for share, error in signs
     )
+
+
+def _distinct(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One of each set of points that coincide, as far as their leading axes show, and the size of that set."""
+    cells = np.round(points[:, :_NEIGHBOURS] / _GRAIN).astype(np.int64).view(np.uint64)
+    keys = cells @ np.random.default_rng(0).integers(2**63, size=cells.shape[1], dtype=np.uint64)
+    firsts, counts = np.unique(keys, return_index=True, return_counts=True)[1:]
+    return firsts, counts
+
+
+def _as_often(finder: Finder, own: np.ndarray, others: np.ndarray, counts: Sequence[np.ndarray]) -> bool:
+    """Whether places that repeat do so as often on the other side. Any two samples of whole numbers share places."""
+    repeated = np.flatnonzero(counts[0] > 1)[:_NATIVES]
+    if counts[0][counts[0] > 1].sum() < _REPEATED * counts[0].sum() or counts[1].max() == 1:
+        return True
+    return bool(np.mean(counts[1][finder(own[repeated], others, 1)[:, 0]] == counts[0][repeated]) > 0.5)
 
 
 def _nearer(finder: Finder, held: np.ndarray, others: np.ndarray, rng: np.random.Generator) -> tuple[float, float]:
@@ -67,7 +78,9 @@ def _nearer(finder: Finder, held: np.ndarray, others: np.ndarray, rng: np.random
     # nearer outright: they may be those of points that lie another way.
     outright = 1 - np.median(found[: len(held), 0]) / (np.median(found[len(held) :, 1]) + 1e-30)
     steep = (1 - slope * (1 - first_native) - first) / whole
-    error = math.sqrt(across[:, 0].var() / len(across) + within[:, 0].var() / len(within))
+    # A few strangers that are all near by luck also vary little, so they count as varying as natives do at least.
+    spread = within[:, 0].var()
+    error = math.sqrt(max(across[:, 0].var(), spread) / len(across) + spread / len(within))
     return float(min((foretold - first) / whole, max(steep, outright))), error / whole
 
 
