@@ -16,7 +16,7 @@ from bigott.tensors.points.spectra import Spectrum
 
 F = np.float32
 
-type Items = tuple[np.ndarray, np.ndarray]
+type Positions = tuple[np.ndarray, np.ndarray]
 """The positions of some sources, and of some targets."""
 
 _COLOUR = 0.75
@@ -100,7 +100,7 @@ class Frame:
         pairs: Pairs,
         rank: int,
         rough: bool,
-        shown: Items,
+        shown: Positions,
         folds: np.ndarray | None = None,
     ) -> Frame:
         """It holds the items that are `shown`. With a fold for every source, each is turned by the others' pairs."""

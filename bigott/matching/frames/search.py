@@ -58,7 +58,7 @@ def advanced(spaces: Spaces, search: Search, limit: int, rng: np.random.Generato
     return search._replace(waiting=others, scores=[])
 
 
-class Step(NamedTuple):
+class Paired(NamedTuple):
     pairs: Pairs
     score: float
     """That of the pairs before the step, in which those that crowd together count for less."""
@@ -66,7 +66,7 @@ class Step(NamedTuple):
     """0 in a thin space, where any two samples have many mutual neighbours."""
 
 
-def paired_again(spaces: Spaces, pairs: Pairs, width: int | None, rng: np.random.Generator) -> Step:
+def paired_again(spaces: Spaces, pairs: Pairs, width: int | None, rng: np.random.Generator) -> Paired:
     few = min(len(spectrum.spreads) for spectrum in spaces.spectra) <= FEW_COLUMNS
     pool = some_of(spaces.seen, _THIN_POOL if width and not few else TREE_POOL, rng) if spaces.thin else spaces.seen
     frame, count = spaces.frame(pairs, pool, width), min(_SAMPLE, (1 + min(map(len, pool))) // 2)
@@ -77,7 +77,7 @@ def paired_again(spaces: Spaces, pairs: Pairs, width: int | None, rng: np.random
         if spaces.thin
         else mutual_share(spaces.finder, points[own], points[1 - own], rng.permutation(len(pool[own])))
     )
-    return Step(found, frame.agreement * float(pairs.weights.mean()), mutual)
+    return Paired(found, frame.agreement * float(pairs.weights.mean()), mutual)
 
 
 def _spent(scores: list[float], span: int) -> bool:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bigott.kernels.neighbours import squared_distances
-from bigott.matching.frames.frame import THIN_WIDTH, Finder, Frame, Items, Pairs, coloured, is_thin
+from bigott.matching.frames.frame import THIN_WIDTH, Finder, Frame, Pairs, Positions, coloured, is_thin
 from bigott.tensors.points.spectra import Spectrum
 
 F = np.float32
@@ -24,7 +24,7 @@ _MOST_FOR_ONE = 0.01
 @dataclass(frozen=True, eq=False)
 class Spaces:
     spectra: tuple[Spectrum, Spectrum]
-    items: Items
+    items: Positions
     """Those that have any weight."""
     known: Pairs
     features: tuple[np.ndarray, np.ndarray] | None = None
@@ -46,7 +46,7 @@ class Spaces:
         return np.random.default_rng(self.seed).permutation(unknown)[:count]
 
     @cached_property
-    def seen(self) -> Items:
+    def seen(self) -> Positions:
         rest = without(self.items[self.smaller], self.held)
         return (self.items[0], rest) if self.smaller else (rest, self.items[1])
 
@@ -63,7 +63,7 @@ class Spaces:
         most = max(_FEWEST_AXES, min(map(len, self.items)) // _ITEMS_PER_AXIS)
         return [coloured(Spectrum(scores[:, :most], spreads[:most])) for scores, spreads in self.spectra]
 
-    def frame(self, pairs: Pairs, shown: Items, width: int | None = None, folds: np.ndarray | None = None) -> Frame:
+    def frame(self, pairs: Pairs, shown: Positions, width: int | None = None, folds: np.ndarray | None = None) -> Frame:
         """On all axes, or on the half of the first `width` that agree best."""
         x, y = (points[:, :width] for points in self._points)
         rank = x.shape[1] if width is None else width // 2
@@ -83,14 +83,14 @@ class Spaces:
         return Pairs.joined(pairs, self.known._replace(weights=np.full(count, each)))
 
     @property
-    def everything(self) -> Items:
+    def everything(self) -> Positions:
         return np.arange(len(self.spectra[0].scores)), np.arange(len(self.spectra[1].scores))
 
     def everywhere(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
         """The places of all items, in the frame of these pairs and by their features."""
         return self.with_features(self.frame(pairs, self.everything), pairs, self.everything)
 
-    def with_features(self, frame: Frame, pairs: Pairs, shown: Items) -> tuple[np.ndarray, np.ndarray]:
+    def with_features(self, frame: Frame, pairs: Pairs, shown: Positions) -> tuple[np.ndarray, np.ndarray]:
         """The frame's points beside their features, which count by how well they agree on the pairs."""
         if self.features is None:
             return frame.source, frame.target
@@ -101,14 +101,14 @@ class Spaces:
         return np.hstack([frame.source, scale * x[shown[0]]]), np.hstack([frame.target, scale * y[shown[1]]])
 
 
-def some_of(items: Items, count: int, rng: np.random.Generator) -> Items:
+def some_of(items: Positions, count: int, rng: np.random.Generator) -> Positions:
     """At most so many of each side's."""
     first, second = (own if len(own) <= count else np.sort(rng.choice(own, count, replace=False)) for own in items)
     return first, second
 
 
 def both_ways(
-    finder: Finder, points: tuple[np.ndarray, np.ndarray], items: Items, count: int, rng: np.random.Generator
+    finder: Finder, points: tuple[np.ndarray, np.ndarray], items: Positions, count: int, rng: np.random.Generator
 ) -> Pairs:
     """Some of each side's items with their nearest on the other. Those that want the same one share a weight of 1."""
     parts = []

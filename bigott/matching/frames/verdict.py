@@ -21,9 +21,11 @@ _REPEATED = 0.2
 """With fewer points in places that repeat, those have no say."""
 _LEAST = 0.05
 _ERRORS = 3.5
-"""Each sign has to pass that share by so many standard errors. Unrelated spaces were measured to stay below."""
+"""A sign counts if it passes that share by so many standard errors."""
 _LEAST_MUTUAL = 0.15
 """With fewer items nearest to their own nearest, the sides do not even lie on each other, as both signs assume."""
+_FARTHEST = 2.0
+"""Nor do they if the squared distances across are this many times those between neighbours within."""
 _MOST_CLAIMS = 2**26
 """Pairs. With more, the first sign is exact enough, and the second would take a search for every item."""
 
@@ -81,7 +83,8 @@ def _nearer(finder: Finder, held: np.ndarray, others: np.ndarray, rng: np.random
     # A few strangers that are all near by luck also vary little, so they count as varying as natives do at least.
     spread = within[:, 0].var()
     error = math.sqrt(max(across[:, 0].var(), spread) / len(across) + spread / len(within))
-    return float(min((foretold - first) / whole, max(steep, outright))), error / whole
+    share = min((foretold - first) / whole, max(steep, outright)) if outright > 1 - _FARTHEST else 0.0
+    return float(share), error / whole
 
 
 def _unclaimed(finder: Finder, own: np.ndarray, others: np.ndarray, held: np.ndarray) -> tuple[float, float]:
