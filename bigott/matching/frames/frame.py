@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from bigott.kernels.neighbours import FEW_COLUMNS, nearest, nearest_by_tree, squared_distances
-from bigott.kernels.threads import matmul
+from bigott.kernels.threads import matmul, over_rows
 from bigott.tensors.points.spectra import Spectrum
 
 F = np.float32
@@ -31,6 +31,8 @@ THIN_WIDTH = 24
 _WORTH_A_TREE = 2**29
 """Pairs, below which matrix products are quicker even in a thin space."""
 _LEEWAY = 0.3
+_HEIGHT = 1024
+"""Rows that stay in the cache while they are turned."""
 _CROWD, _CROWD_SAMPLE = 2, 2**12
 """A hub is known by its distances to so many of a sample of the other side."""
 _FADING = 0.3
@@ -123,7 +125,7 @@ class Frame:
         if rough:
             variances *= (variances / (variances + _FADING * abs(1 - agreement) + 1e-12)) ** 2
             variances /= variances.sum()
-        source, target = matmul(x[shown[0]] - centres[0], left), matmul(y[shown[1]] - centres[1], right)
+        source, target = _turned(x, shown[0], centres[0], left), _turned(y, shown[1], centres[1], right)
         if folds is not None:
             _turn_by_the_others(source, folds[shown[0]], own, matmul(pulled, right), folds[sources])
         for side, spread in zip((source, target), spreads, strict=True):
@@ -131,14 +133,31 @@ class Frame:
         return cls(evened(source, variances), evened(target, variances), agreement)
 
 
+def _turned(points: np.ndarray, rows: np.ndarray, centre: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    out, shift = np.empty((len(rows), axes.shape[1]), F), centre @ axes
+
+    def fill(some: slice) -> None:
+        for start in range(some.start, some.stop, _HEIGHT):
+            band = slice(start, min(start + _HEIGHT, some.stop))
+            np.subtract(points[rows[band]] @ axes, shift, out=out[band])
+
+    over_rows(fill, len(rows), len(rows) * axes.size / 16)
+    return out
+
+
 def _turn_by_the_others(
     points: np.ndarray, folds: np.ndarray, paired: np.ndarray, pulled: np.ndarray, paired_folds: np.ndarray
 ) -> None:
     whole = matmul(paired.T, pulled).astype(float)
-    for fold in np.unique(paired_folds):
-        own = paired_folds == fold
-        left, _, right = np.linalg.svd(whole - matmul(paired[own].T, pulled[own]))
-        points[folds == fold] = matmul(points[folds == fold], (left @ right).astype(F))
+    numbers = np.unique(paired_folds)
+
+    def turn(some: slice) -> None:
+        for fold in numbers[some]:
+            own, rows = paired_folds == fold, folds == fold
+            left, _, right = np.linalg.svd(whole - paired[own].T @ pulled[own])
+            points[rows] = points[rows] @ (left @ right).astype(F)
+
+    over_rows(turn, len(numbers), len(points) * whole.size / 8)
 
 
 @dataclass(frozen=True)

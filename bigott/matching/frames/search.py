@@ -50,7 +50,9 @@ def advanced(spaces: Spaces, search: Search, limit: int, rng: np.random.Generato
         return search._replace(waiting=[pairs, *others], scores=scores)
     score = float(np.mean(scores[-2:])) + spaces.known_agreement(pairs)
     for _ in range(_WIDE_STEPS):
-        pairs = paired_again(spaces, pairs, None, rng).pairs
+        pairs, _, mutual = paired_again(spaces, pairs, None, rng)
+        if mutual >= _MUTUAL:
+            break
     if is_identified(spaces, pairs, rng):
         return Search([], [], pairs, score, identified=True)
     if score > search.best_score:
