@@ -1,6 +1,6 @@
 """The chance of each pair of neighbours in a frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from bigott.plans.exact import ExactCosts, Rows, Table
 F = np.float32
 
 LISTED = 16
+_SEARCHED = 128
+"""Candidates are sought along so many axes, and weighed along all. The others change few lists."""
 _FOLDS = 8
 _ROUNDS = 3
 _SURE = 0.98
@@ -51,7 +53,8 @@ def weighed(spaces: Spaces, pairs: Pairs, allowed: Allowed, rng: np.random.Gener
     for done in range(_ROUNDS):
         frame = spaces.frame(pairs, everything, folds=rng.integers(_FOLDS, size=shape[0]))
         if columns is None or shape[0] * shape[1] <= _RELISTED:
-            columns, prices = _candidates(spaces, *spaces.with_features(frame, pairs, everything), allowed)
+            leading = replace(frame, source=frame.source[:, :_SEARCHED], target=frame.target[:, :_SEARCHED])
+            columns, prices = _candidates(spaces, *spaces.with_features(leading, pairs, everything), allowed)
         sides = [(frame.source, frame.target), *[spaces.features] * (spaces.features is not None)]
         terms = [Evidence(ExactCosts(shape, (_Squares(*own),))) for own in sides if own]
         listed = Shortlist(terms, allowed, columns)
