@@ -27,8 +27,10 @@ _PROBES, _PROBED = 64, 12
 """A tree is tried with this many searches, each for this many columns."""
 _BRIEF = 24
 """The nodes that a search opens at most, where it need not find the very best."""
-_MOST_OPENED = 0.25
+_MOST_OPENED = 0.1
 """A matrix product prices all columns in the time that a tree takes for this share of them."""
+_ALWAYS_OPENED = 170
+"""The points in the leaves about a query, which any search opens, and which say nothing of the dimension."""
 
 
 class Index:
@@ -86,10 +88,9 @@ def prunes(points: np.ndarray) -> bool:
     index = Index(points[:: math.ceil(len(points) / _PROBES)], points, points, None)
     index.charge(np.zeros(len(points)))
     # Repeated points tie, and a tie need not be looked into.
-    opened = index.search(_PROBED, slack=np.finfo(float).eps ** 0.75 * float(np.median(abs(points - points[0]))) ** 2)[
-        2
-    ]
-    return opened * LEAF <= _MOST_OPENED * len(points) * len(index.source)
+    slack = np.finfo(float).eps ** 0.75 * float(np.median(abs(points - points[0]))) ** 2
+    opened = index.search(_PROBED, slack=slack)[2]
+    return opened * LEAF <= (_MOST_OPENED * len(points) + _ALWAYS_OPENED) * len(index.source)
 
 
 def great_products(
