@@ -28,6 +28,8 @@ _ANCHORED = 0.03
 """With this share of the nodes known, beliefs grow from those alone."""
 _SURE, _BORNE_OUT = 0.95, 0.7
 """A frame has the last word if it is this sure. It has none if the finish left less than that share of its pairs."""
+_SURE_OF_MATRICES = 0.995
+"""A matrix can hold much that its leading axes do not, as that of a graph does."""
 
 
 def _unidentified(state: State[Work]) -> bool:
@@ -146,7 +148,8 @@ class Identifying:
         """Where a frame leaves doubts, dense costs get their say: they see noise on single entries better."""
         if state.work.posterior is None or not self._setting.lead.dense_plans:
             return _unidentified(state)
-        return min(state.work.posterior.sureness, self._borne_out(state)) < _SURE
+        sure = _SURE if self._setting.problem.relational[0].points else _SURE_OF_MATRICES
+        return min(state.work.posterior.sureness, self._borne_out(state)) < sure
 
     def _borne_out(self, state: State[Work]) -> float:
         """The share of a frame's chances that lie on the pairs of the finished plan."""
